@@ -1,0 +1,122 @@
+"""vidalign aligns video across domains and in time.
+
+With no command it trains and evaluates; run it again to resume:
+
+  vidalign --config=configs/X.py --workdir=W [--config.a.b=value ...]
+"""
+
+# Each command imports its modules itself, so that it pays for no other's.
+
+import argparse
+import importlib
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from input_pipeline.errors import InputError
+
+BAD_INPUT = 2
+NO_ANSWER = 3
+
+
+def train(args: argparse.Namespace) -> int:
+  from configs import loading
+
+  config = loading.load(args.config, args.overrides)
+  trainer = importlib.import_module(config.trainer)
+  print(trainer.describe(trainer.train(config, args.workdir), args.workdir))
+  return 0
+
+
+def predict(args: argparse.Namespace) -> int:
+  from fsvda import predict
+
+  classifier = predict.Classifier(args.workdir)
+  if args.timeline:
+    rows = classifier.timeline(args.videos, args.window)
+  else:
+    rows = classifier.predict(args.videos)
+  print(json.dumps(rows, indent=2) if args.json else predict.as_table(rows))
+  return 0
+
+
+def prepare(args: argparse.Namespace) -> int:
+  from input_pipeline import prepare
+
+  print(prepare.export(args.videos, args.out, args.size, args.root))
+  return 0
+
+
+def make_parser() -> argparse.ArgumentParser:
+  parser = argparse.ArgumentParser(
+    prog="vidalign",
+    description=__doc__,
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+    allow_abbrev=False,
+  )
+  parser.add_argument("--config", help="a config file, or a bundled one's name")
+  parser.add_argument("--workdir", help="where the run keeps everything")
+  parser.set_defaults(run=train)
+  commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+  command = commands.add_parser("predict", help="label videos")
+  command.set_defaults(run=predict)
+  command.add_argument("videos", nargs="+", metavar="VIDEO_OR_FOLDER")
+  command.add_argument("--workdir", required=True, help="a finished run")
+  command.add_argument("--json", action="store_true", help="print JSON")
+  command.add_argument(
+    "--timeline", action="store_true", help="label intervals of long videos"
+  )
+  command.add_argument(
+    "--window",
+    type=float,
+    metavar="SECONDS",
+    help="the timeline's window (default: as long as a training clip)",
+  )
+
+  command = commands.add_parser("prepare", help="decode into a TFDS data set")
+  command.set_defaults(run=prepare)
+  command.add_argument("videos", metavar="FOLDER_OR_LIST")
+  command.add_argument("--out", required=True, metavar="DIR")
+  command.add_argument(
+    "--size", type=int, default=224, help="the frames' side (default: 224)"
+  )
+  command.add_argument(
+    "--root", default="", help="where a list's paths start (default: beside it)"
+  )
+  return parser
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+  """Parses the command line; `--config.a.b=v` goes into `overrides`."""
+  parser, overrides, rest = make_parser(), {}, []
+  words = iter(argv)
+  for word in words:
+    if word.startswith("--config."):
+      field, equals, value = word.removeprefix("--config.").partition("=")
+      overrides[field] = value if equals else next(words, "")
+    else:
+      rest.append(word)
+  args = parser.parse_args(rest, argparse.Namespace(overrides=overrides))
+  if args.run is train and not (args.config and args.workdir):
+    parser.error("give --config and --workdir to train, or a command")
+  if args.run is not train and overrides:
+    parser.error("--config.* applies only to training")
+  return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+  args = parse(sys.argv[1:] if argv is None else argv)
+  logging.basicConfig(format="%(message)s")
+  os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # XLA's own chatter.
+  try:
+    return args.run(args)
+  except InputError as error:
+    print(f"error: {error}", file=sys.stderr)
+    return BAD_INPUT
+
+
+if __name__ == "__main__":
+  sys.exit(main())

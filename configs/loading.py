@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import importlib
 import runpy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -31,6 +32,10 @@ def load(name: str, overrides: Mapping[str, str]) -> ConfigDict:
   for field, text in overrides.items():
     with problems.gather():
       _override(config, field, text)
+  if problems:
+    # Name what else is wrong too, rather than on the user's next try.
+    with problems.gather():
+      importlib.import_module(config.trainer).check(config)
   problems.raise_if_any()
   return config
 
@@ -43,11 +48,12 @@ def _override(config: ConfigDict, field: str, text: str) -> None:
     raise InputError(f"--config.{field}: no such field{hint}")
   kind = type(defaults[field])
   try:
-    config[field] = text if kind is str else _parse(text, kind)
+    value = text if kind is str else _parse(text, kind)
   except (ValueError, SyntaxError, TypeError) as error:
     raise InputError(
       f"--config.{field}: expected {kind.__name__}, got {text!r}"
     ) from error
+  config.update_from_flattened_dict({field: value})
 
 
 def _parse(text: str, kind: type) -> Any:

@@ -1,0 +1,157 @@
+"""A run's source, supports, validation and test clips: checked, then opened."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Iterator
+
+import grain
+import numpy as np
+from jaxtyping import Int, UInt8
+from ml_collections import ConfigDict
+
+from input_pipeline import batches, frames, generated_actions, prepare, sampling
+from input_pipeline.errors import Problems
+from input_pipeline.listing import Listing, class_key
+from input_pipeline.prepared import PreparedSet
+
+_TRAINING, _HELD_OUT = ("source", "target"), ("val", "test")
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+  videos: PreparedSet
+  labels: Int[np.ndarray, " N"]
+
+  def uniform_clips(self, count: int) -> Iterator[UInt8[np.ndarray, "T S S 3"]]:
+    """Yields each video once, as `count` frames spread over it."""
+
+    def load(video: int) -> UInt8[np.ndarray, "T S S 3"]:
+      length = self.videos.lengths[video]
+      return self.videos.read(video, sampling.uniform_frames(length, count))
+
+    return batches.in_parallel(load, range(len(self.labels)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+  """`splits` holds "source", and those of "target", "val" and "test" given."""
+
+  classes: tuple[str, ...]
+  splits: dict[str, Split]
+
+  def digest(self) -> str:
+    """Changes whenever a training clip or its label does."""
+    content = [
+      (clip.digest, class_key(clip.label))
+      for split in self._domains()
+      for clip in split.videos.clips
+    ]
+    return hashlib.sha256(ascii(content).encode()).hexdigest()
+
+  def typical_clip_s(self) -> float:
+    """The median duration of the supports, or else of the source clips."""
+    videos = self._domains()[-1].videos
+    return float(np.median(np.divide(videos.lengths, videos.rates)))
+
+  def batches(
+    self, plan: sampling.BatchPlan, seed: int, epochs: int, first_step: int
+  ) -> grain.IterDataset:
+    domains = self._domains()
+    source, target, *_ = [split.videos.lengths for split in domains] + [[]]
+
+    def load(row: Int[np.ndarray, "3"]) -> dict:
+      domain, video, start = row
+      split = domains[domain]
+      wanted = plan.snippet_frames(start, split.videos.lengths[video])
+      return {
+        "clips": split.videos.read(video, wanted),
+        "labels": split.labels[video],
+      }
+
+    return batches.for_training(
+      lambda epoch: sampling.epoch_rows(plan, seed, epoch, source, target),
+      load,
+      epochs,
+      first_step,
+    )
+
+  def _domains(self) -> list[Split]:
+    return [self.splits[role] for role in _TRAINING if role in self.splits]
+
+
+def check(config: ConfigDict, needs_target: bool) -> dict[str, Listing]:
+  """Lists each split that the config gives, or names all that is wrong."""
+  data, problems = config.data, Problems()
+  listed, checked = {}, {}
+  for role in _TRAINING + _HELD_OUT:
+    if not data[role]:
+      if role == "source" or (role == "target" and needs_target):
+        problems.append(
+          f"data.{role}: not set; give --config.data.{role}=FOLDER"
+        )
+      continue
+    with problems.gather():
+      root = data.source_root if role == "source" else data.target_root
+      origin = generated_actions.resolve(data[role])
+      clips = listed[role] = prepare.read_listing(origin, root, data.classes)
+      if role == "target" and data.shots:
+        # A broken clip is an error even if this seed happens not to draw it.
+        with problems.gather():
+          batches.require_readable(
+            [c.path for c in clips.clips if not c.digest]
+          )
+        clips = clips.supports(data.shots, data.support_seed)
+      checked[role] = prepare.check(clips, _recipe(config, role), problems)
+  problems += _class_problems(listed)
+  problems += _leaks(checked)
+  problems.raise_if_any()
+  return checked
+
+
+def open_task(config: ConfigDict, listings: dict[str, Listing]) -> Task:
+  """Opens what `check` returned, preparing each split on first use."""
+  classes = listings["source"].classes
+  numbers = {class_key(name): number for number, name in enumerate(classes)}
+  splits = {}
+  for role, listing in listings.items():
+    labels = [numbers[class_key(clip.label)] for clip in listing.clips]
+    videos = prepare.open_set(listing, _recipe(config, role))
+    splits[role] = Split(videos, np.array(labels, np.int32))
+  return Task(classes, splits)
+
+
+def _recipe(config: ConfigDict, role: str) -> prepare.Recipe:
+  test_frames = config.sampling.frames if role in _HELD_OUT else 0
+  return prepare.Recipe(
+    frames.Framing(config.model.size), test_frames=test_frames
+  )
+
+
+def _class_problems(listings: dict[str, Listing]) -> Iterator[str]:
+  if "source" not in listings:
+    return
+  source = listings["source"]
+  if len(source.classes) < 2:
+    yield f"{source.origin}: has one class, and a classifier needs two"
+  pairs = [(listing, source) for listing in listings.values()]
+  if "target" in listings:
+    pairs.append((source, listings["target"]))
+  for has, lacks in pairs:
+    known = set(map(class_key, lacks.classes))
+    for name in has.classes:
+      if class_key(name) not in known:
+        yield f"{has.origin}: class {name!r} is not in {lacks.origin}"
+
+
+def _leaks(listings: dict[str, Listing]) -> Iterator[str]:
+  """Names held-out clips that are also trained on, under any file name."""
+  for training, held_out in itertools.product(_TRAINING, _HELD_OUT):
+    if training in listings and held_out in listings:
+      seen = {c.digest: c.path for c in listings[training].clips if c.digest}
+      for clip in listings[held_out].clips:
+        if clip.digest in seen:
+          yield (
+            f"{clip.path}: this clip of data.{held_out} is also trained on, "
+            f"as {seen[clip.digest]} of data.{training}"
+          )

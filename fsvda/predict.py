@@ -1,0 +1,143 @@
+"""Labels new videos with a finished run's classifier."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import tqdm
+from jaxtyping import Float
+from ml_collections import ConfigDict
+
+from fsvda import inference
+from fsvda.methods.registry import METHODS
+from fsvda.timesformer import Architecture
+from input_pipeline import batches, frames, video
+from input_pipeline.errors import InputError, Problems
+from train_lib import parallel, saved_model
+
+PathLike = str | os.PathLike[str]
+
+
+class Classifier:
+  """The model in a workdir. It needs no other file, and no network."""
+
+  def __init__(self, workdir: PathLike):
+    parallel.cache_compilations()
+    model, weights = saved_model.load(Path(workdir), inference.MODEL_KIND)
+    self.classes: list[str] = model["classes"]
+    self._clip_s: float = model["clip_s"]
+    self._weights = parallel.replicate(weights)
+    config, arch = (
+      ConfigDict(model["config"]),
+      Architecture(**model["architecture"]),
+    )
+    self._framing, self._frames = frames.Framing(arch.size), arch.frames
+    method = METHODS[config.method](config, len(self.classes))
+    self._classify = inference.compile_classifier(
+      method, inference.make_backbone(arch)
+    )
+
+  def predict(self, videos: PathLike | Iterable[PathLike]) -> list[dict]:
+    """Gives each video, or each one in a folder, a label and probabilities."""
+    paths = _find_readable(videos)
+    clips = batches.in_parallel(
+      lambda path: frames.uniform_clip(path, self._framing, self._frames)[0],
+      paths,
+      "Labelling",
+    )
+    return [
+      {
+        "path": str(path),
+        "label": self.classes[scores.argmax()],
+        "probabilities": dict(zip(self.classes, scores.tolist(), strict=True)),
+      }
+      for path, scores in zip(
+        paths, self._classify(self._weights, clips), strict=True
+      )
+    ]
+
+  def timeline(
+    self, videos: PathLike | Iterable[PathLike], window_s: float | None = None
+  ) -> list[dict]:
+    """Divides each video into labelled intervals, by a sliding window.
+
+    The window is by default as long as a typical training clip.
+    """
+    window_s = self._clip_s if window_s is None else window_s
+    if not 0.01 <= window_s < np.inf:
+      raise InputError(f"--window: expected at least 0.01 s, got {window_s}")
+    return [
+      {"path": str(path), **interval}
+      for path in _find_readable(videos)
+      for interval in intervals(*self._slide(path, window_s), self.classes)
+    ]
+
+  def _slide(
+    self, path: Path, window_s: float
+  ) -> tuple[Float[np.ndarray, "W 2"], Float[np.ndarray, "W C"]]:
+    spans = []
+
+    def clips() -> Iterator[np.ndarray]:
+      windows = frames.sliding_clips(
+        path, self._framing, self._frames, window_s
+      )
+      for clip, *span in tqdm.tqdm(
+        windows, path.name, unit=" windows", delay=2
+      ):
+        spans.append(span)
+        yield clip
+
+    scores = np.stack(list(self._classify(self._weights, clips())))
+    return np.array(spans), scores
+
+
+def intervals(
+  spans: Float[np.ndarray, "W 2"],
+  scores: Float[np.ndarray, "W C"],
+  classes: Sequence[str],
+) -> Iterator[dict]:
+  """Joins neighbouring windows of one label.
+
+  A moment belongs to the window whose middle is nearest. An interval's
+  probability is the mean over its windows.
+  """
+  middles = spans.mean(axis=1)
+  edges = [spans[0, 0], *(middles[1:] + middles[:-1]) / 2, spans[-1, 1]]
+  labels = scores.argmax(axis=1)
+  for label, group in itertools.groupby(range(len(labels)), labels.__getitem__):
+    windows = list(group)
+    yield {
+      "start_s": round(float(edges[windows[0]]), 3),
+      "end_s": round(float(edges[windows[-1] + 1]), 3),
+      "label": classes[label],
+      "probability": float(scores[windows, label].mean()),
+    }
+
+
+def as_table(rows: Sequence[dict]) -> str:
+  """Lays out what `predict` or `timeline` returned, for a terminal."""
+  times = [name for name in ("start_s", "end_s") if name in rows[0]]
+  table = [["path", *times, "label", "probability"]]
+  for row in rows:
+    chance = row["probability"] if times else row["probabilities"][row["label"]]
+    span = [f"{row[name]:.2f}" for name in times]
+    table.append([row["path"], *span, row["label"], f"{chance:.3f}"])
+  widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+  lines = ("  ".join(map(str.ljust, cells, widths)) for cells in table)
+  return "\n".join(line.rstrip() for line in lines)
+
+
+def _find_readable(videos: PathLike | Iterable[PathLike]) -> list[Path]:
+  named = [videos] if isinstance(videos, str | os.PathLike) else videos
+  paths, problems = [], Problems()
+  for path in map(Path, named):
+    found = video.find(path) if path.is_dir() else [path]
+    if not found:
+      problems.append(f"{path}: holds no videos")
+    paths += found
+  with problems.gather():
+    batches.require_readable(paths)
+  problems.raise_if_any()
+  return paths

@@ -1,0 +1,136 @@
+"""Decodes listed videos once, into a prepared set."""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from input_pipeline import (
+  batches,
+  files,
+  frames,
+  listing,
+  prepared,
+  runs,
+  video,
+)
+from input_pipeline.errors import InputError, Problems
+from input_pipeline.listing import Clip, Listing
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+  """What is stored of each video.
+
+  Attributes:
+    framing: the crop and size.
+    stride: every `stride`-th frame is kept.
+    test_frames: if set, only this many evenly spread frames are kept, without
+      loss, so that evaluation sees the very pixels that `predict` does.
+  """
+
+  framing: frames.Framing
+  stride: int = 1
+  test_frames: int = 0
+
+
+def read_listing(
+  origin: Path, root: str = "", names: Sequence[str] = ()
+) -> Listing:
+  """Lists a folder per class, a list file or a prepared set."""
+  if prepared.is_prepared(origin):
+    return prepared.listing(origin)
+  return listing.read(origin, root, names)
+
+
+def check(clips: Listing, recipe: Recipe, problems: Problems) -> Listing:
+  """Returns `clips` with their digests; unreadable ones go in `problems`."""
+  if prepared.is_prepared(clips.origin):
+    return clips
+  folder = _cache_entry(clips, recipe)
+  if prepared.is_prepared(folder):
+    digests = [clip.digest for clip in prepared.listing(folder).clips]
+  else:
+    paths = [clip.path for clip in clips.clips]
+    with problems.gather():
+      batches.require_readable(paths)
+    digests = list(batches.in_parallel(_digest, paths))
+  checked = tuple(
+    dataclasses.replace(clip, digest=digest)
+    for clip, digest in zip(clips.clips, digests, strict=True)
+  )
+  return dataclasses.replace(clips, clips=checked)
+
+
+def open_set(checked: Listing, recipe: Recipe) -> prepared.PreparedSet:
+  """Opens the clips that `check` returned, preparing them on first use."""
+  folder = checked.origin
+  if not prepared.is_prepared(folder):
+    folder = _cache_entry(checked, recipe)
+    if not prepared.is_prepared(folder):
+      _write(checked, recipe, folder)
+  return prepared.PreparedSet(folder, recipe.framing.size, checked.clips)
+
+
+def export(origin: str, out: str, size: int, root: str = "") -> str:
+  """The `prepare` command: writes the set to `out`, and describes it."""
+  folder, recipe = Path(out), Recipe(frames.Framing(size))
+  if not 16 <= size <= 2048:
+    raise InputError(f"--size: expected 16 to 2048 pixels, got {size}")
+  if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+    raise InputError(f"{out}: already holds files; give a new folder")
+  problems = Problems()
+  clips = check(listing.read(Path(origin), root), recipe, problems)
+  problems.raise_if_any()
+  _write(clips, recipe, folder)
+  megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+  return (
+    f"{out}: {len(clips.clips)} videos in {len(clips.classes)} classes, "
+    f"{megabytes:.1f} MB"
+  )
+
+
+def _write(clips: Listing, recipe: Recipe, folder: Path) -> None:
+  videos = batches.in_parallel(
+    lambda clip: _encode(clip, recipe), clips.clips, f"Preparing {clips.origin}"
+  )
+  with files.writing(folder) as partial:
+    exact = recipe.test_frames > 0
+    prepared.write(partial, videos, clips.classes, recipe.framing.size, exact)
+
+
+def _encode(clip: Clip, recipe: Recipe) -> prepared.EncodedVideo:
+  if count := recipe.test_frames:
+    pixels, seconds = frames.uniform_clip(clip.path, recipe.framing, count)
+    parts = np.split(pixels, range(runs.LENGTH, count, runs.LENGTH))
+    encoded = [runs.encode(part, exact=True) for part in parts]
+    return prepared.EncodedVideo(clip, count, count / seconds, encoded)
+  with video.Reader(clip.path, threads=1) as reader:
+    fps, steady = frames.at_steady_rate(reader)
+    kept = itertools.islice(steady, 0, None, recipe.stride)
+    cropped = (recipe.framing.crop(reader, frame) for frame in kept)
+    length, encoded = 0, []
+    while run := list(itertools.islice(cropped, runs.LENGTH)):
+      length += len(run)
+      encoded.append(runs.encode(np.stack(run), exact=False))
+  return prepared.EncodedVideo(clip, length, fps / recipe.stride, encoded)
+
+
+def _cache_entry(clips: Listing, recipe: Recipe) -> Path:
+  """Names a folder that changes whenever a file or the recipe does."""
+  key = hashlib.sha256(repr((prepared.FORMAT_VERSION, recipe)).encode())
+  for clip in clips.clips:
+    stat = clip.path.stat() if clip.path.is_file() else None
+    stamp = stat and (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    key.update(ascii((clip.path.resolve(), stamp)).encode())
+  return files.cache_folder() / "prepared" / key.hexdigest()[:24]
+
+
+def _digest(path: Path) -> str:
+  with contextlib.suppress(OSError), path.open("rb") as file:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+  return ""  # The file is reported as unreadable.

@@ -1,0 +1,141 @@
+"""The prepared data set: a TFDS split of runs of frames, and an index to it."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tensorflow_datasets as tfds
+from jaxtyping import UInt8
+
+from input_pipeline import files, runs
+from input_pipeline.errors import InputError
+from input_pipeline.listing import Clip, Listing
+
+FORMAT_VERSION = 1
+_INDEX, _SPLIT = "videos.json", "runs"
+# Few-shot videos and STMD's frames recur, so recent runs stay decoded.
+_DECODED_BYTES = 128 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class EncodedVideo:
+  clip: Clip
+  length: int
+  fps: float
+  runs: list[bytes]
+
+
+class PreparedSet:
+  """Random access to the frames of some or all of a prepared set's videos.
+
+  Attributes:
+    clips: the videos, which the other attributes follow.
+    lengths: in frames.
+    rates: in frames a second.
+  """
+
+  def __init__(
+    self, folder: Path, size: int, clips: Sequence[Clip] | None = None
+  ):
+    """Opens `folder`, to read `clips` (default: all) at `size`."""
+    index = _read_index(folder)
+    if index["size"] < size:
+      raise InputError(
+        f"{folder}: holds frames of {index['size']} px, and the model takes "
+        f"{size}; prepare it again with --size={size}"
+      )
+    videos = index["videos"]
+    if clips is not None:
+      by_digest = {video["digest"]: video for video in videos}
+      videos = [by_digest[clip.digest] for clip in clips]
+    self.clips = tuple(clips or map(_clip, videos))
+    self.lengths: list[int] = [video["length"] for video in videos]
+    self.rates: list[float] = [video["fps"] for video in videos]
+    self._first_runs = [video["first_run"] for video in videos]
+    self._size, self._exact = size, index["exact"]
+    self._records = tfds.builder_from_directory(folder).as_data_source(_SPLIT)
+    capacity = _DECODED_BYTES // (runs.LENGTH * size * size * 3)
+    self._run = functools.lru_cache(capacity)(self._decode_run)
+
+  def read(
+    self, video: int, frames: Iterable[int]
+  ) -> UInt8[np.ndarray, "T S S 3"]:
+    """Returns a video's `frames`, decoding only the runs that hold them."""
+    places = (divmod(int(frame), runs.LENGTH) for frame in frames)
+    first = self._first_runs[video]
+    return np.stack([self._run(first + run)[i] for run, i in places])
+
+  def _decode_run(self, record: int) -> list[UInt8[np.ndarray, "S S 3"]]:
+    frames = runs.decode(self._records[record]["frames"], self._exact)
+    if len(frames[0]) == self._size:
+      return frames
+    size = (self._size, self._size)
+    return [cv2.resize(f, size, interpolation=cv2.INTER_AREA) for f in frames]
+
+
+def is_prepared(folder: Path) -> bool:
+  return (folder / _INDEX).is_file() and (folder / "features.json").is_file()
+
+
+def listing(folder: Path) -> Listing:
+  index = _read_index(folder)
+  clips = tuple(map(_clip, index["videos"]))
+  return Listing(folder, tuple(index["classes"]), clips)
+
+
+def write(
+  folder: Path,
+  videos: Iterable[EncodedVideo],
+  classes: Sequence[str],
+  size: int,
+  exact: bool,
+) -> None:
+  """Stores `videos` in the new `folder`, holding one at a time."""
+  folder.mkdir()
+  identity = tfds.core.DatasetIdentity(
+    name="vidalign_runs",
+    version=tfds.core.Version(f"{FORMAT_VERSION}.0.0"),
+    data_dir=str(folder),
+    module_name=__name__,
+  )
+  features = tfds.features.FeaturesDict({
+    "video": np.int64,
+    "start": np.int64,
+    "frames": tfds.features.Tensor(shape=(), dtype=np.bytes_),
+  })  # fmt: skip
+  info = tfds.core.DatasetInfo(builder=identity, features=features)
+  writer = tfds.core.SequentialWriter(info, 50_000, file_format="array_record")
+  writer.initialize_splits([_SPLIT])
+  rows, first_run = [], 0
+  for number, video in enumerate(videos):
+    starts = itertools.count(0, runs.LENGTH)
+    records = [
+      {"video": number, "start": start, "frames": run}
+      for start, run in zip(starts, video.runs, strict=False)
+    ]
+    writer.add_examples({_SPLIT: records})
+    row = dataclasses.asdict(video.clip) | {"path": str(video.clip.path)}
+    rows.append(
+      row | {"length": video.length, "fps": video.fps, "first_run": first_run}
+    )
+    first_run += len(records)
+  writer.close_all()
+  index = {
+    "size": size,
+    "exact": exact,
+    "classes": classes,
+    "videos": rows,
+  }
+  files.write_versioned(folder / _INDEX, FORMAT_VERSION, index)
+
+
+def _read_index(folder: Path) -> dict:
+  return files.read_versioned(folder / _INDEX, FORMAT_VERSION)
+
+
+def _clip(video: dict) -> Clip:
+  return Clip(Path(video["path"]), video["label"], video["digest"])

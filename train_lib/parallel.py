@@ -1,0 +1,112 @@
+"""Data parallelism: the only module that knows how work is split on devices.
+
+A step gets the whole state and its device's rows of the batch. It gathers
+features, computes the global batch's loss on every device, and averages the
+gradients, which gives the update that one device would make.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Key, PyTree
+
+from input_pipeline import files
+from input_pipeline.errors import InputError
+from train_lib.state import Step
+
+_AXIS = "batch"
+
+
+def cache_compilations() -> None:
+  """Keeps compiled programs on disk, unless the user chose a place for them."""
+  if jax.config.jax_compilation_cache_dir is None:
+    folder = files.cache_folder() / "compiled"
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def compute_dtype() -> str:
+  """Returns bfloat16 where hardware has it: TPUs, and GPUs from Ampere on."""
+  device = jax.local_devices()[0]
+  capability = float(getattr(device, "compute_capability", 0))
+  return (
+    "bfloat16" if device.platform == "tpu" or capability >= 8 else "float32"
+  )
+
+
+def require_divisible(batch_size: int, what: str) -> None:
+  if batch_size % jax.device_count():
+    raise InputError(
+      f"{what} is {batch_size}, which does not divide over "
+      f"{jax.device_count()} devices"
+    )
+
+
+def compile_step(step: Step) -> Step:
+  """Compiles `step` for `shard`ed batches. It consumes its state."""
+  return jax.pmap(
+    step, _AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0
+  )
+
+
+def shard(batch: PyTree, devices: int | None = None) -> PyTree:
+  """Sends each of the first `devices` (default: all) its rows of `batch`."""
+  chosen = jax.local_devices()[:devices]
+  split = jax.tree.map(
+    lambda x: x.reshape(len(chosen), -1, *x.shape[1:]), batch
+  )
+  mesh = jax.sharding.Mesh(np.array(chosen), _AXIS)
+  return jax.device_put(split, jax.NamedSharding(mesh, jax.P(_AXIS)))
+
+
+def replicate(tree: PyTree) -> PyTree:
+  """Places `tree` as a step returns it, so that the step compiles once."""
+  mesh = jax.sharding.Mesh(np.array(jax.local_devices()), _AXIS)
+  return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
+
+
+def gather(rows: PyTree) -> PyTree:
+  """Inside a step, returns every device's rows in the global batch's order."""
+  return jax.lax.all_gather(rows, _AXIS, tiled=True)
+
+
+def mean(tree: PyTree) -> PyTree:
+  """Inside a step, returns the mean over devices."""
+  return jax.lax.pmean(tree, _AXIS)
+
+
+def example_keys(key: Key[Array, ""], rows: int) -> Key[Array, " rows"]:
+  """Inside a step, returns keys that follow each row's global index."""
+  indices = jax.lax.axis_index(_AXIS) * rows + jnp.arange(rows)
+  return jax.vmap(jax.random.fold_in, (None, 0))(key, indices)
+
+
+def compile_inference(
+  function: Callable[[PyTree, Any], PyTree], rows_per_device: int
+) -> Callable[[PyTree, Iterable[np.ndarray]], Iterator[PyTree]]:
+  """Turns `function(weights, batch)` into one over a stream of examples.
+
+  The result yields one output for each example, in order. A short last batch
+  is padded, so that it needs no compilation of its own.
+  """
+  compiled = jax.pmap(function, _AXIS, in_axes=(None, 0))
+  devices = jax.local_device_count()
+
+  def run(weights: PyTree, examples: Iterable[np.ndarray]) -> Iterator[PyTree]:
+    weights, examples = replicate(weights), iter(examples)
+    size, first = rows_per_device * devices, True
+    while batch := list(itertools.islice(examples, size)):
+      if first:  # One video should not cost a full batch.
+        size, first = len(batch) + -len(batch) % devices, False
+      padded = np.stack(batch + batch[-1:] * (size - len(batch)))
+      outputs = jax.device_get(compiled(weights, shard(padded)))
+      for row in range(len(batch)):
+        place = divmod(row, size // devices)
+        yield jax.tree.map(operator.itemgetter(place), outputs)
+
+  return run

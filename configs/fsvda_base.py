@@ -58,4 +58,6 @@ def get_config() -> ConfigDict:
   optimizer.head_rate_factor = 10.0
   optimizer.momentum = 0.9
   optimizer.weight_decay = 1e-4
+  # Not in the paper: without it, the heads' rate overshoots on a ViT.
+  optimizer.max_gradient_norm = 5.0
   return config.lock()

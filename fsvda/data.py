@@ -101,7 +101,7 @@ def check(config: ConfigDict, needs_target: bool) -> dict[str, Listing]:
           batches.require_readable(
             [c.path for c in clips.clips if not c.digest]
           )
-        clips = clips.supports(data.shots, data.support_seed)
+        clips = clips.supports(data.shots, data.support_seed, problems)
       checked[role] = prepare.check(clips, _recipe(config, role), problems)
   problems += _class_problems(listed)
   problems += _leaks(checked)

@@ -32,6 +32,8 @@ class Architecture:
       add zero for as long as they are frozen, and so are left out.
     drop_path: the last block's rate, which rises from 0 with depth. The trunk
       never drops.
+    feature_scale: the usual size of an output's entries, which is 4 in some
+      pretrained models.
   """
 
   width: int
@@ -47,6 +49,7 @@ class Architecture:
   epsilon: float = 1e-6
   pixel_mean: float = 0.45
   pixel_std: float = 0.225
+  feature_scale: float = 1.0
 
 
 class Embedding(nn.Module):
@@ -224,6 +227,8 @@ class Backbone:
   def features(
     self, params: dict, tokens: Tokens | Clips, keys: Keys | None = None
   ) -> Float[Array, "B D"]:
-    return Trained(self.arch, self.dtype).apply(
-      {"params": params}, tokens, keys
+    """The trained blocks, scaled so that one recipe suits any checkpoint."""
+    model = Trained(self.arch, self.dtype)
+    return (
+      model.apply({"params": params}, tokens, keys) / self.arch.feature_scale
     )

@@ -56,14 +56,15 @@ _TIMM_VIT = {
   "norm": ["norm"],
 }
 _CLASSIFIERS = ("classifier.", "head.", "pooler.", "vit.pooler.")
-_TRANSFORMERS_SIZES = (
-  "hidden_size",
-  "num_hidden_layers",
-  "num_attention_heads",
-  "intermediate_size",
-  "patch_size",
-  "image_size",
-)
+_FIELDS = {
+  "width": "hidden_size",
+  "depth": "num_hidden_layers",
+  "heads": "num_attention_heads",
+  "mlp_width": "intermediate_size",
+  "patch": "patch_size",
+  "size": "image_size",
+  "epsilon": "layer_norm_eps",
+}
 _TIMM_NAME = re.compile(r"vit_(tiny|small|base|large)_patch(\d+)_(\d+)")
 # timm's configs give only a name. These are its width, depth and heads.
 _TIMM_SIZES = {
@@ -97,6 +98,7 @@ def load(model: ConfigDict, frames: int, seed: int) -> Loaded:
     frames=frames,
     frozen_blocks=model.frozen_blocks,
     drop_path=model.drop_path,
+    feature_scale=float(np.sqrt(np.mean(params["norm"]["scale"] ** 2))),
   )
   return arch, _pop_frozen(params, arch), params
 
@@ -119,9 +121,8 @@ def _describe(checkpoint: pretrained.Checkpoint) -> tuple[Architecture, dict]:
   if timm and config["pretrained_cfg"]["mean"] == [0.5] * 3:
     width, depth, heads = _TIMM_SIZES[timm[1]]
     patch, size = int(timm[2]), int(timm[3])
-    return _as_image_model(
-      width, depth, heads, 4 * width, patch, size
-    ), _TIMM_VIT
+    arch = Architecture(width, depth, heads, 4 * width, patch, size, frames=1)
+    return _as_image_model(arch), _TIMM_VIT
 
   divided = config.get("attention_type") == "divided_space_time"
   known = kind == "vit" or (kind == "timesformer" and divided)
@@ -130,20 +131,20 @@ def _describe(checkpoint: pretrained.Checkpoint) -> tuple[Architecture, dict]:
       f"{checkpoint.name}: expected a TimeSformer with divided space-time "
       "attention, or a plain ViT from transformers or timm"
     )
-  sizes = [config[field] for field in _TRANSFORMERS_SIZES]
+  fields = {ours: config[theirs] for ours, theirs in _FIELDS.items()}
+  arch = Architecture(**fields, frames=config.get("num_frames", 1))
+  names = _TIMESFORMER
   if kind == "vit":
-    arch, names = _as_image_model(*sizes), _TRANSFORMERS_VIT
-  else:
-    arch, names = Architecture(*sizes, config["num_frames"]), _TIMESFORMER
+    arch, names = _as_image_model(arch), _TRANSFORMERS_VIT
   # Only a model that was saved with its classifier has this prefix.
   if any(key.startswith(f"{kind}.") for key in checkpoint.keys):
     names = {k: [f"{kind}.{name}" for name in v] for k, v in names.items()}
-  return dataclasses.replace(arch, epsilon=config["layer_norm_eps"]), names
+  return arch, names
 
 
-def _as_image_model(*sizes: int) -> Architecture:
-  return Architecture(
-    *sizes, frames=1, frozen_temporal=False, pixel_mean=0.5, pixel_std=0.5
+def _as_image_model(arch: Architecture) -> Architecture:
+  return dataclasses.replace(
+    arch, frozen_temporal=False, pixel_mean=0.5, pixel_std=0.5
   )
 
 

@@ -15,7 +15,8 @@ from jaxtyping import Int
 from input_pipeline import video
 from input_pipeline.errors import Problems
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 RowsOfEpoch = Callable[[int], Int[np.ndarray, "steps B fields"]]
 
 # Decoding releases the interpreter's lock, so threads use every core.

@@ -33,9 +33,12 @@ class Listing:
   classes: tuple[str, ...]
   clips: tuple[Clip, ...]
 
-  def supports(self, shots: int, seed: int) -> Self:
-    """Draws `shots` clips a class, exactly as the published lists were."""
-    rng, problems = np.random.RandomState(seed), Problems()
+  def supports(self, shots: int, seed: int, problems: Problems) -> Self:
+    """Draws `shots` clips a class, exactly as the published lists were.
+
+    A class with too few is noted in `problems`, and gives none.
+    """
+    rng = np.random.RandomState(seed)
     labels = np.array([clip.label for clip in self.clips])
     drawn: list[int] = []
     for name in self.classes:
@@ -47,7 +50,6 @@ class Listing:
         )
       else:
         drawn.extend(rng.choice(rows, shots, replace=False))
-    problems.raise_if_any()
     return dataclasses.replace(self, clips=tuple(self.clips[i] for i in drawn))
 
 

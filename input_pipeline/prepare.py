@@ -99,8 +99,7 @@ def _write(clips: Listing, recipe: Recipe, folder: Path) -> None:
     lambda clip: _encode(clip, recipe), clips.clips, f"Preparing {clips.origin}"
   )
   with files.writing(folder) as partial:
-    exact = recipe.test_frames > 0
-    prepared.write(partial, videos, clips.classes, recipe.framing.size, exact)
+    prepared.write(partial, videos, clips.classes, recipe.framing.size)
 
 
 def _encode(clip: Clip, recipe: Recipe) -> prepared.EncodedVideo:

@@ -56,7 +56,7 @@ class PreparedSet:
     self.lengths: list[int] = [video["length"] for video in videos]
     self.rates: list[float] = [video["fps"] for video in videos]
     self._first_runs = [video["first_run"] for video in videos]
-    self._size, self._exact = size, index["exact"]
+    self._size = size
     self._records = tfds.builder_from_directory(folder).as_data_source(_SPLIT)
     capacity = _DECODED_BYTES // (runs.LENGTH * size * size * 3)
     self._run = functools.lru_cache(capacity)(self._decode_run)
@@ -70,7 +70,7 @@ class PreparedSet:
     return np.stack([self._run(first + run)[i] for run, i in places])
 
   def _decode_run(self, record: int) -> list[UInt8[np.ndarray, "S S 3"]]:
-    frames = runs.decode(self._records[record]["frames"], self._exact)
+    frames = runs.decode(self._records[record]["frames"])
     if len(frames[0]) == self._size:
       return frames
     size = (self._size, self._size)
@@ -92,7 +92,6 @@ def write(
   videos: Iterable[EncodedVideo],
   classes: Sequence[str],
   size: int,
-  exact: bool,
 ) -> None:
   """Stores `videos` in the new `folder`, holding one at a time."""
   folder.mkdir()
@@ -126,7 +125,6 @@ def write(
   writer.close_all()
   index = {
     "size": size,
-    "exact": exact,
     "classes": classes,
     "videos": rows,
   }

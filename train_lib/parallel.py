@@ -24,7 +24,7 @@ _AXIS = "batch"
 
 def cache_compilations() -> None:
   """Keeps compiled programs on disk, unless the user chose a place for them."""
-  if jax.config.jax_compilation_cache_dir is None:
+  if jax.config.values["jax_compilation_cache_dir"] is None:
     folder = files.cache_folder() / "compiled"
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -9,6 +9,7 @@ import huggingface_hub as hub
 import ml_dtypes  # noqa: F401  Teaches NumPy the bfloat16 of some checkpoints.
 import numpy as np
 import safetensors
+from huggingface_hub import errors
 
 from input_pipeline.errors import InputError
 
@@ -73,7 +74,7 @@ def _locate(name: str) -> tuple[Path, Path]:
 def _download(name: str) -> tuple[Path, Path]:
   def fetch(file: str, revision: str | None = None) -> Path:
     # A cached copy needs no network, and cannot change under a resumed run.
-    with contextlib.suppress(hub.errors.LocalEntryNotFoundError):
+    with contextlib.suppress(errors.LocalEntryNotFoundError):
       return Path(
         hub.hf_hub_download(
           name, file, revision=revision, local_files_only=True
@@ -84,7 +85,7 @@ def _download(name: str) -> tuple[Path, Path]:
   config = fetch(_CONFIG)
   try:
     return config, fetch(_WEIGHTS)
-  except hub.errors.RemoteEntryNotFoundError:
+  except errors.RemoteEntryNotFoundError:
     for offer in hub.get_repo_discussions(
       name, author=_CONVERTER, discussion_type="pull_request"
     ):

@@ -15,6 +15,7 @@ def optimizer_rules(field: str) -> dict[str, Rule]:
     f"{field}.name": ["sgd", "adamw"],
     f"{field}.schedule": ["constant", "cosine"],
     f"{field}.learning_rate": NOT_NEGATIVE,
+    f"{field}.max_gradient_norm": (1e-6, math.inf),
     f"{field}.momentum": FRACTION,
     f"{field}.weight_decay": NOT_NEGATIVE,
   }

@@ -68,9 +68,9 @@ def make_optimizer(
   if config.schedule == "cosine":
     warmup = steps // 20
     rate = optax.warmup_cosine_decay_schedule(0, rate, warmup, steps)
+  clip = optax.clip_by_global_norm(config.max_gradient_norm)
   if config.name == "adamw":
-    return optax.adamw(rate, config.momentum, weight_decay=config.weight_decay)
-  return optax.chain(
-    optax.add_decayed_weights(config.weight_decay),
-    optax.sgd(rate, config.momentum),
-  )
+    adamw = optax.adamw(rate, config.momentum, weight_decay=config.weight_decay)
+    return optax.chain(clip, adamw)
+  decay = optax.add_decayed_weights(config.weight_decay)
+  return optax.chain(clip, decay, optax.sgd(rate, config.momentum))

@@ -21,7 +21,8 @@ class Adversary(nn.Module):
 
   @nn.compact
   def __call__(self, features: Float[Array, "N D"]) -> Float[Array, "N C"]:
-    hidden = nn.relu(nn.Dense(1024)(features))
+    # On features of length √D, SGD at the paper's rate diverges in a few steps.
+    hidden = nn.relu(nn.Dense(1024)(features * features.shape[-1] ** -0.5))
     hidden = nn.Dropout(0.5, deterministic=False)(hidden)
     return nn.Dense(self.classes)(hidden)
 

@@ -1,0 +1,76 @@
+import jax
+import numpy as np
+import pytest
+
+from configs import ssa2lign_demo
+from fsvda import step, timesformer, weights
+from fsvda.methods.registry import METHODS
+from train_lib import parallel
+
+
+def build(method="ssa2lign", discrepancy="mdd", dtype="float32", drop_path=0.5):
+  config = ssa2lign_demo.get_config()
+  config.update(method=method, loss={"discrepancy": discrepancy})
+  config.model.update(size=16, frozen_blocks=1, drop_path=drop_path)
+  config.model.random.update(width=8, depth=2, heads=1)
+  config.sampling.update(source_videos=24, target_videos=8, frames=2)
+  config.optimizer.update(name="sgd", schedule="constant", learning_rate=0.01)
+  arch, frozen, params = weights.load(config.model, 2, seed=0)
+  method = METHODS[method](config, 3)
+  backbone = timesformer.Backbone(arch, dtype)
+  state, train_step = step.build(method, backbone, frozen, params, steps=4)
+  rng, size = np.random.default_rng(0), method.batch_plan().size
+  batch = {
+    "clips": rng.integers(0, 256, (size, 2, 16, 16, 3), np.uint8),
+    "labels": rng.integers(0, 3, size // 3, np.int32).repeat(3),
+  }
+  return method, jax.device_get(state), parallel.compile_step(train_step), batch
+
+
+def two_steps(devices, **options):
+  method, state, train_step, batch = build(**options)
+  for _ in range(2):
+    state, metrics = jax.device_get(
+      train_step(state, parallel.shard(batch, devices))
+    )
+    memory = jax.device_get(method.end_of_epoch(state.memory, 5))
+    state = state.replace(memory=memory)
+  return state, metrics
+
+
+def test_four_devices_make_the_update_of_one_with_dropout_on():
+  one, four = two_steps(1), two_steps(4)
+  assert all(value > 0 for value in one[1].values())  # Every term is active.
+  jax.tree.map(
+    lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5, rtol=1e-4),
+    one,
+    four,
+  )
+  assert abs(two_steps(1, drop_path=0.0)[1]["loss"] - one[1]["loss"]) > 1e-3
+
+
+@pytest.mark.parametrize(
+  ("method", "discrepancy"),
+  [
+    ("source_only", "mdd"),
+    ("source_and_target", "mdd"),
+    ("ssa2lign", "mmd"),
+    ("ssa2lign", "coral"),
+  ],
+)
+def test_step_moves_every_trained_weight_and_no_frozen_one(method, discrepancy):
+  _, before, train_step, batch = build(method, discrepancy)
+  after, metrics = train_step(before, parallel.shard(batch, 1))
+  same = jax.tree.map(np.array_equal, before, after)
+  assert np.isfinite(metrics["loss"])
+  assert not any(jax.tree.leaves(same.params))
+  assert all(jax.tree.leaves(same.frozen))
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_bfloat16_step_lowers_for(platform):
+  _, state, train_step, batch = build(dtype="bfloat16")
+  traced = jax.jit(train_step).trace(state, parallel.shard(batch))
+  text = traced.lower(lowering_platforms=(platform,)).as_text()
+  products = [line for line in text.splitlines() if "dot_general" in line]
+  assert sum("bf16" in line for line in products) > len(products) / 2

@@ -49,6 +49,78 @@ def prepare(args: argparse.Namespace) -> int:
   return 0
 
 
+def sync(args: argparse.Namespace) -> int:
+  from videosync.sync import cameras
+
+  result = cameras.sync(
+    args.files,
+    fps=args.fps,
+    timestamps=args.timestamps,
+    regions=args.roi,
+    individuals=args.individual,
+    model=args.model,
+    out=args.out,
+    preview=args.preview,
+    trim=args.trim,
+    progress=True,
+  )
+  print(json.dumps(result.to_json(), indent=2) if args.json else result)
+  return 0 if result.status == "ok" else NO_ANSWER
+
+
+def rates(text: str) -> list[float | None]:
+  return [float(word) if word else None for word in names(text)]
+
+
+def names(text: str) -> list[str]:
+  return [word.strip() for word in text.split(",")]
+
+
+def region(text: str) -> tuple[int, ...] | None:
+  return None if text == "all" else tuple(map(int, text.split(",")))
+
+
+def add_sync_options(command: argparse.ArgumentParser) -> None:
+  command.add_argument(
+    "files",
+    nargs="+",
+    metavar="FILE",
+    help="videos or keypoint files, the reference first; A+B joins chapters",
+  )
+  command.add_argument("--json", action="store_true", help="print JSON")
+  command.add_argument(
+    "--out", metavar="DIR", help="write offsets, a plot, tables and a timeline"
+  )
+  command.add_argument(
+    "--preview", action="store_true", help="also the videos side by side"
+  )
+  command.add_argument(
+    "--trim", action="store_true", help="also videos cut to the same frames"
+  )
+  command.add_argument(
+    "--model", metavar="WORKDIR", help="compare by a trained STMD model"
+  )
+  each = command.add_argument_group(
+    "for each camera, in order (leave a place empty to skip one)"
+  )
+  for option, kind, example, text in (
+    ("--fps", rates, "30,25", "frame rates, or one for all keypoint files"),
+    ("--timestamps", names, "A.npy,B.csv", "files of each frame's time"),
+    ("--individual", names, "NAME,NAME", "whose keypoints to use"),
+  ):
+    each.add_argument(
+      option, type=kind, action="extend", default=[], metavar=example, help=text
+    )
+  each.add_argument(
+    "--roi",
+    type=region,
+    action="append",
+    default=[],
+    metavar="LEFT,TOP,WIDTH,HEIGHT",
+    help="where to look, in pixels, or 'all'; give it once for each camera",
+  )
+
+
 def make_parser() -> argparse.ArgumentParser:
   parser = argparse.ArgumentParser(
     prog="vidalign",
@@ -86,6 +158,10 @@ def make_parser() -> argparse.ArgumentParser:
   command.add_argument(
     "--root", default="", help="where a list's paths start (default: beside it)"
   )
+
+  command = commands.add_parser("sync", help="find the cameras' time offsets")
+  command.set_defaults(run=sync)
+  add_sync_options(command)
   return parser
 
 

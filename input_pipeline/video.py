@@ -27,7 +27,13 @@ _FORMATS = (
   "ogg,yuv4mpegpipe"
 )
 
+# Layouts whose first plane is the brightness, a byte a pixel.
+_PLAIN_LUMA = frozenset(
+  {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p"}
+)
+
 Size = tuple[int, int]  # Width, height.
+Region = tuple[int, int, int, int]  # Left, top, width, height.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,6 +136,27 @@ class Reader:
       threads=1,
     )
     return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), self._turns))
+
+  def luma(
+    self, frame: Frame, region: Region | None = None
+  ) -> UInt8[np.ndarray, "H W"]:
+    """Returns the brightness of a `region` of the upright picture, as stored.
+
+    It is not turned, scaled or, for most codecs, even copied: this is for
+    measuring motion, at a fraction of the cost of `pixels`.
+    """
+    raw = frame.raw
+    if raw.format.name not in _PLAIN_LUMA:
+      raw = self._reformatter.reformat(raw, format="gray", threads=1)
+    rows = np.frombuffer(raw.planes[0], np.uint8)
+    stored = rows.reshape(-1, raw.planes[0].line_size)[:, : raw.width]
+    if region is None:
+      return stored
+    upright = np.rot90(stored, self._turns)
+    scale = np.tile(np.divide(upright.shape[::-1], self.size), 2)
+    left, top, width, height = np.round(region * scale).astype(int)
+    part = upright[top : top + height, left : left + width]
+    return np.rot90(part, -self._turns)
 
   def _turned(self, size: Size) -> Size:
     return (size[1], size[0]) if self._turns % 2 else size

@@ -1,0 +1,136 @@
+"""Reads a table of numbers, however a program or a spreadsheet saved it."""
+
+import csv
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from input_pipeline.errors import InputError
+
+_BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
+_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?", re.IGNORECASE)
+_SAMPLE_LINES = 2000
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+  """Columns that are empty throughout the header and the rows are kept.
+
+  Attributes:
+    header: the cells of each line above the numbers, stripped.
+    values: NaN where a cell is blank.
+    lines: each row's line in the file, from 1.
+    words: for each column that holds text, the first such cell and its line.
+  """
+
+  header: list[list[str]]
+  values: Float[np.ndarray, "rows columns"]
+  lines: Int[np.ndarray, " rows"]
+  words: dict[int, tuple[str, int]]
+
+  def column(self, path: Path, index: int) -> Float[np.ndarray, " rows"]:
+    """Returns a column, which must hold only numbers and blanks."""
+    if index in self.words:
+      word, line = self.words[index]
+      raise InputError(f"{path}: line {line}: {word[:40]!r} is not a number")
+    return self.values[:, index]
+
+
+def read(path: Path) -> Table:
+  try:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+      sample = [line for line in file if re.search("[1-9]", line)]
+      sample = sample[:: len(sample) // _SAMPLE_LINES + 1]
+      if any("\0" in line for line in sample):
+        raise InputError(f"{path}: not a text table; save it as CSV in UTF-8")
+      separator = _separator(sample)
+      decimal = _decimal_mark(_rows(sample, separator))
+      file.seek(0)
+      return _parse(path, _rows(file, separator), decimal)
+  except OSError as error:
+    raise InputError(f"{path}: {error.strerror}") from error
+  except csv.Error as error:
+    raise InputError(f"{path}: not a table: {error}") from error
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+  if separator == " ":
+    lines = (line.replace("\t", " ").strip() for line in lines)
+  for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+    yield [cell.strip() for cell in row]
+
+
+def _separator(sample: list[str]) -> str:
+  """Returns the first that most lines have; a comma may be a decimal mark."""
+  for separator in ";\t|":
+    if sum(separator in line.strip() for line in sample) > len(sample) / 2:
+      return separator
+  spaced = sum(bool(re.search(r"\d +[-\d]", line)) for line in sample)
+  cells = [cell for row in _rows(sample, ",") for cell in row]
+  grouped = re.compile(r"-?\d{1,3}( \d{3})+([.,]\d+)?")
+  if spaced > len(sample) / 2 and not all(
+    grouped.fullmatch(cell) for cell in cells if re.search(r"\d \d", cell)
+  ):
+    return " "
+  return "," if any("," in line for line in sample[1:]) else " "
+
+
+def _decimal_mark(rows: Iterable[list[str]]) -> str:
+  """Goes by the numbers in which a mark cannot be grouping thousands."""
+  votes = {".": 0.5, ",": 0.0}
+  for cell in itertools.chain.from_iterable(rows):
+    mark = re.search(r"(\d*)([.,])(\d*)\D*$", cell)
+    if mark and _NUMERIC.fullmatch(cell):
+      plain = len(mark[3]) != 3 or len(mark[1]) > 3 or not mark[1].strip("0")
+      votes[mark[2]] += 1 if plain else 1e-3
+  return max(votes, key=votes.__getitem__)
+
+
+def _number(cell: str, decimal: str) -> float | None:
+  """Returns the value, NaN for a blank, or None for text."""
+  if decimal == "." or "." not in cell:
+    try:
+      return float(cell.replace(decimal, "."))
+    except ValueError:
+      pass
+  if cell.lower() in _BLANKS:
+    return np.nan
+  whole, _, fraction = cell.replace("−", "-").partition(decimal)
+  grouped = re.fullmatch(r"[-+]?(\d+|\d{1,3}([.,'’\s]\d{3})+)", whole)
+  if not grouped or not re.fullmatch(r"\d*", fraction):
+    return None
+  return float(re.sub(r"[^-\d]", "", whole) + "." + fraction)
+
+
+def _parse(path: Path, rows: Iterable[list[str]], decimal: str) -> Table:
+  header: list[list[str]] = []
+  values, lines, words = [], [], {}
+  for line, cells in enumerate(rows, 1):
+    if not any(cells) or cells[0].startswith("#") and values:
+      continue
+    numbers = [_number(cell, decimal) for cell in cells]
+    row = np.array(numbers, float)
+    found, text = np.isfinite(row).sum(), numbers.count(None)
+    first = next(n for n, cell in zip(numbers, cells, strict=True) if cell)
+    if text and (found < text or (first is None and not values)):
+      if not values:
+        header.append(cells)
+      elif found and first is not None:
+        raise InputError(f"{path}: line {line} is mostly text")
+      continue  # A title, a header, or a note below the numbers.
+    for index in range(len(cells) if text else 0):
+      if numbers[index] is None:
+        words.setdefault(index, (cells[index], line))
+    values.append(row)
+    lines.append(line)
+  if not values:
+    raise InputError(f"{path}: holds no rows of numbers")
+  table = np.full((len(values), max(map(len, values + header))), np.nan)
+  for target, row in zip(table, values, strict=True):
+    target[: len(row)] = row
+  return Table(header, table, np.array(lines), words)

@@ -1,0 +1,186 @@
+"""Matches two recordings, and judges whether the match can be trusted."""
+
+import dataclasses
+import enum
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from videosync.sync import path, similarity
+from videosync.sync.correlation import Curve, Table
+from videosync.sync.cues import Cue
+from videosync.sync.similarity import SAMPLES_PER_FRAME
+
+LEAST_FRAMES = 24  # In a recording, and in common.
+_ENOUGH_FRAMES = 300  # Short recordings must share a quarter; long ones, this.
+NOTABLE_SCORE = 5.0  # Chance seldom gives more.
+# These are set by unrelated pairs, in benchmarks/sync_calibration.py.
+LEAST_EVIDENCE = 4.0
+_CHANCE_MIDDLE, _CHANCE_DECAY = 0.5, 2.0
+
+
+class Verdict(enum.Enum):
+  RELIABLE = enum.auto()
+  UNRELATED = enum.auto()  # No offset stands out from chance.
+  AMBIGUOUS = enum.auto()  # Several do.
+  VAGUE = enum.auto()  # One does, but it cannot be pinned to a frame.
+
+
+@dataclasses.dataclass(frozen=True)
+class Segment:
+  """From `start_s` to `end_s`, its time t is the other's offset_s + rate t."""
+
+  start_s: float
+  end_s: float
+  offset_s: float
+  rate: float
+
+  def at(self, time_s: float) -> float:
+    return self.offset_s + self.rate * time_s
+
+  def within(self, other_end_s: float) -> "Segment":
+    """Returns the part that falls inside the other recording."""
+    back = self.inverse()
+    ends = np.clip([self.start_s, self.end_s], back.at(0), back.at(other_end_s))
+    return Segment(float(ends[0]), float(ends[1]), self.offset_s, self.rate)
+
+  def inverse(self) -> "Segment":
+    ends = self.at(self.start_s), self.at(self.end_s)
+    return Segment(*ends, -self.offset_s / self.rate, 1 / self.rate)
+
+
+@dataclasses.dataclass(frozen=True)
+class Match:
+  """Where recording b lies in recording a.
+
+  Attributes:
+    segments: of the time that they share; more than one if the offset jumps.
+    score: the peak's height, in standard deviations of chance.
+    evidence: how far that is above the best peaks of chance.
+    error_s: the offset's approximate standard error.
+    rivals_s: other offsets that fit nearly as well.
+    offsets_s: with `scores`, the whole curve, for the first segment.
+    basis: what was compared, in words.
+  """
+
+  verdict: Verdict
+  segments: list[Segment]
+  score: float
+  evidence: float
+  error_s: float
+  rivals_s: list[float]
+  offsets_s: Float[np.ndarray, " lags"]
+  scores: Curve
+  basis: str = "motion"
+
+  @property
+  def confidence(self) -> float:
+    """About the share of unrelated pairs that have less evidence."""
+    if self.verdict in (Verdict.AMBIGUOUS, Verdict.VAGUE):
+      return 0.0
+    odds = np.exp(min(_CHANCE_DECAY * (self.evidence - _CHANCE_MIDDLE), 20))
+    return min(float(odds / (1 + odds)), 0.999)
+
+  def inverse(self) -> "Match":
+    return dataclasses.replace(
+      self,
+      segments=[segment.inverse() for segment in self.segments],
+      rivals_s=[-offset for offset in self.rivals_s],
+      offsets_s=-self.offsets_s / self.segments[0].rate,
+    )
+
+
+def match(a: Sequence[Cue], b: Sequence[Cue], period_s: float) -> Match:
+  """Compares like cues, at a frame every `period_s`; `b` is the shorter."""
+  frames = b[0].times_s[-1] / period_s
+  octaves = int(np.clip(np.log2(frames / 32), 3, 6))
+  least = np.clip(frames / 4, LEAST_FRAMES, _ENOUGH_FRAMES) * SAMPLES_PER_FRAME
+  described, rate = similarity.describe(a, period_s, octaves), 1.0
+  for last_try in (False, True):
+    table = Table(described, similarity.describe(b, period_s / rate, octaves))
+    allowed = table.overlaps >= min(least, table.overlaps.max())
+    course = path.refined(table, path.find(table, allowed))
+    # Drift that blurs a window is taken out, for a second and sharper look.
+    if last_try or abs(course.slope) * table.window < 1:
+      break
+    rate *= 1 + course.slope
+    del table
+
+  sample_s = period_s / SAMPLES_PER_FRAME
+  columns = course.path(table)
+  shifts = columns - (top := int(np.median(columns)))
+  products = table.sheared(table.products, shifts).sum(axis=0)
+  variances = table.sheared(table.variances, shifts).sum(axis=0)
+  scores = table.score(products, variances, len(columns))
+  score = float(scores[max(top - 1, 0) : top + 2].max())
+  peaks = _other_peaks(scores, top)
+  chance = np.concatenate([scores[peaks], _peak_heights(table.decoy), [0] * 8])
+  # Jumps and drift give chance more ways to score, so they cost evidence.
+  freedom = 2.5 * course.segments()[-1] + 0.5 * bool(course.slope)
+  evidence = score - np.sort(chance)[-8:].mean() - freedom
+  # A rival that overlaps less scores less, though it may fit just as well.
+  fits = scores / np.sqrt(variances.clip(0) + 1e-9)
+  rivals = peaks[
+    (scores[peaks] > 0.75 * score)
+    | ((scores[peaks] > 7) & (fits[peaks] > 0.85 * fits[top]))
+  ]
+  segments = _segments(table, course, sample_s, rate, a[0].times_s[-1])
+  offsets_s = segments[0].offset_s + (np.arange(len(scores)) - top) * sample_s
+  if len(rivals) and score > NOTABLE_SCORE:
+    verdict = Verdict.AMBIGUOUS
+  elif len(rivals) or evidence < LEAST_EVIDENCE:
+    verdict = Verdict.UNRELATED
+  elif course.error * sample_s > 0.6 * max(period_s, 1 / 60):
+    verdict = Verdict.VAGUE
+  else:
+    verdict = Verdict.RELIABLE
+  return Match(
+    verdict=verdict,
+    segments=segments,
+    score=score,
+    evidence=float(evidence),
+    error_s=course.error * sample_s,
+    rivals_s=offsets_s[rivals[:4]].tolist(),
+    offsets_s=offsets_s[table.overlaps > 0],
+    scores=scores[table.overlaps > 0],
+  )
+
+
+def _is_peak(curve: Curve) -> np.ndarray:
+  return (curve > np.roll(curve, 1)) & (curve >= np.roll(curve, -1))
+
+
+def _peak_heights(curve: Curve) -> np.ndarray:
+  return curve[_is_peak(curve)]
+
+
+def _other_peaks(scores: Curve, top: int) -> np.ndarray:
+  """Returns the peaks that a real dip parts from `top`, highest first."""
+  left = np.minimum.accumulate(scores[top::-1])[:0:-1]
+  dips = np.concatenate([left, np.minimum.accumulate(scores[top:])])
+  peaks = np.flatnonzero(_is_peak(scores) & (scores > dips + 1))
+  peaks = peaks[np.abs(peaks - top) > SAMPLES_PER_FRAME]
+  return peaks[np.argsort(-scores[peaks])]
+
+
+def _segments(
+  table: Table, course: path.Course, sample_s: float, rate: float, end_s: float
+) -> list[Segment]:
+  """Converts a course to seconds, and finds each jump within its windows."""
+  samples = np.arange(table.length)
+  jumps = np.flatnonzero(np.diff(course.levels)) + 1
+  lags = course.levels[[0, *jumps]] - table.zero
+  edges = [0]
+  for row, before, after in zip(jumps, lags, lags[1:], strict=False):
+    drift = course.slope * samples
+    lead = table.agreement(before + drift) - table.agreement(after + drift)
+    start = max((row - 2) * table.window, edges[-1])
+    near = lead[start : (row + 2) * table.window]
+    edges.append(start + int(np.cumsum(near).argmax()))
+  times_s = np.array([*edges, table.length - 1]) * sample_s / rate
+  rate *= 1 + course.slope
+  return [
+    Segment(start, end, float(lag * sample_s), rate).within(end_s)
+    for start, end, lag in zip(times_s, times_s[1:], lags, strict=False)
+  ]

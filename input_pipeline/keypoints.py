@@ -71,6 +71,8 @@ def _cleaned(
     # Trackers scale their likelihoods differently, so the bar is the file's.
     sure = likelihood[likelihood > 0]
     seen &= ~(likelihood <= (np.median(sure) / 2 if len(sure) else 0))
+  if not seen.any():
+    raise InputError(f"{path}: no keypoint is seen in any frame")
   order = np.lexsort((-seen.sum(axis=1), frames))
   numbers, first = np.unique(frames[order], return_index=True)
   # A stray repeat is a slip, and its fullest row counts. Many are not.
@@ -100,6 +102,8 @@ def _table(path: Path) -> Keypoints:
     raise InputError(
       f"{path}: expected DeepLabCut's header, or the columns frame, x and y"
     )
+  if len(titles) <= used[-1] and titles:  # As with unquoted decimal commas.
+    raise InputError(f"{path}: its rows have more cells than its header")
   index = [*_columns(titles, "frames?|coords"), used[0]][0]
   if index in xs + ys:
     raise InputError(f"{path}: has no column of frame numbers")

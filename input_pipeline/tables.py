@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,12 +15,12 @@ from input_pipeline.errors import InputError
 
 _BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?", re.IGNORECASE)
-_SAMPLE_LINES = 2000
+_SAMPLE_LINES = 200
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-  """Columns that are empty throughout the header and the rows are kept.
+  """A file's header and numbers; a column has one index in both.
 
   Attributes:
     header: the cells of each line above the numbers, stripped.
@@ -66,18 +67,20 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def _separator(sample: list[str]) -> str:
-  """Returns the first that most lines have; a comma may be a decimal mark."""
-  for separator in ";\t|":
-    if sum(separator in line.strip() for line in sample) > len(sample) / 2:
-      return separator
-  spaced = sum(bool(re.search(r"\d +[-\d]", line)) for line in sample)
-  cells = [cell for row in _rows(sample, ",") for cell in row]
-  grouped = re.compile(r"-?\d{1,3}( \d{3})+([.,]\d+)?")
-  if spaced > len(sample) / 2 and not all(
-    grouped.fullmatch(cell) for cell in cells if re.search(r"\d \d", cell)
-  ):
-    return " "
-  return "," if any("," in line for line in sample[1:]) else " "
+  """Returns the one that leaves the fewest digits outside of numbers."""
+
+  def share(separator: str) -> float:
+    cells = list(itertools.chain.from_iterable(_rows(sample, separator)))
+    numbers = [
+      cell
+      for cell in filter(_NUMERIC.fullmatch, cells)
+      if _number(cell, ".") is not None or _number(cell, ",") is not None
+    ]
+    return len(numbers) / (sum(bool(re.search(r"\d", c)) for c in cells) or 1)
+
+  shares = {separator: share(separator) for separator in ";\t|, "}
+  # A title should not tip a tie towards spaces, which lose blank cells.
+  return next(s for s in shares if shares[s] >= 0.9 * max(shares.values()))
 
 
 def _decimal_mark(rows: Iterable[list[str]]) -> str:
@@ -98,6 +101,7 @@ def _number(cell: str, decimal: str) -> float | None:
       return float(cell.replace(decimal, "."))
     except ValueError:
       pass
+  cell = unicodedata.normalize("NFKC", cell)
   if cell.lower() in _BLANKS:
     return np.nan
   whole, _, fraction = cell.replace("−", "-").partition(decimal)
@@ -111,7 +115,7 @@ def _parse(path: Path, rows: Iterable[list[str]], decimal: str) -> Table:
   header: list[list[str]] = []
   values, lines, words = [], [], {}
   for line, cells in enumerate(rows, 1):
-    if not any(cells) or cells[0].startswith("#") and values:
+    if _BLANKS.issuperset(cells) or (values and cells[0].startswith("#")):
       continue
     numbers = [_number(cell, decimal) for cell in cells]
     row = np.array(numbers, float)

@@ -105,3 +105,15 @@ def test_find_skips_hidden_and_other_files(tmp_path):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).touch()
   assert video.find(tmp_path) == [tmp_path / "a/x.MP4"]
+
+
+@pytest.mark.parametrize(
+  "name", ["clean.mp4", "rotated_90.mov", "rotated_270.mov", "hevc_10bit.MOV"]
+)
+def test_luma_takes_its_region_from_the_upright_picture(real_data, name):
+  with video.Reader(real_data / "awkward" / name) as reader:
+    frame = next(iter(reader))
+    want = reader.pixels(frame, layout="gray")[10:50, 20:100]
+    got = reader.luma(frame, (20, 10, 80, 40))
+  turns = [x for k in range(4) if (x := np.rot90(got, k)).shape == want.shape]
+  assert max(np.corrcoef(x.ravel(), want.ravel())[0, 1] for x in turns) > 0.999

@@ -130,12 +130,14 @@ class Motion:
     if (back := -self._wander.round()).any():
       shift = np.column_stack([np.eye(2), back])
       change = cv2.warpAffine(change, shift, change.shape[::-1])
-    pooled = _pooled(change)
+    pooled, energy = _pooled(change), _pooled(change * change)
+    noise = _noise(energy)
+    self._stirs.append(energy.max() / _motion_floor(noise))
+    # A small subject has few cells, and the noise of the rest would swamp it.
+    gain = energy**2 / (energy**2 + (3 * noise) ** 2 + 1e-9)
     root = np.copysign(np.sqrt(np.abs(pooled)), pooled)
-    self._changes.append(root.astype(np.float16))
-    energy = _pooled(change * change)
-    self._energies.append(energy.astype(np.float16))
-    self._stirs.append(energy.max() / _motion_floor(energy))
+    self._changes.append((root * gain).astype(np.float16))
+    self._energies.append((energy * gain).astype(np.float16))
 
   def _shake(self, after: Points) -> Homography | None:
     """Returns the background's motion; None if it has none, or is unseen."""
@@ -171,7 +173,7 @@ class Motion:
     """Frees idle and crowded points, and puts free ones where things move."""
     points = self._points
     spots, energy = _maxima(cv2.blur(change * change, (3, 3)), 4)
-    floor = max(_motion_floor(energy) / 3, 0.01 * energy.max())
+    floor = max(_motion_floor(_noise(energy)) / 3, 0.01 * energy.max())
     alive = np.flatnonzero(np.isfinite(points[:, 0]))
     if len(alive):
       activity = self._activity[alive]
@@ -236,11 +238,14 @@ def _change(
   return change
 
 
-def _motion_floor(energy: np.ndarray) -> float:
-  """Returns the squared change above which something has moved."""
-  noise = np.partition(energy, len(energy) // 2)[len(energy) // 2]
-  # It clears the noise and a codec's rounding; no noise reaches the cap.
-  return min(8 * noise + 1, 50)
+def _noise(energy: np.ndarray) -> float:
+  """Returns the median, capped because a subject may fill the picture."""
+  return min(np.partition(energy, len(energy) // 2)[len(energy) // 2], 6)
+
+
+def _motion_floor(noise: float) -> float:
+  """Returns the squared change that clears noise and a codec's rounding."""
+  return 8 * noise + 1
 
 
 def _pooled(half: np.ndarray) -> np.ndarray:

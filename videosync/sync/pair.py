@@ -16,8 +16,8 @@ LEAST_FRAMES = 24  # In a recording, and in common.
 _ENOUGH_FRAMES = 300  # Short recordings must share a quarter; long ones, this.
 NOTABLE_SCORE = 5.0  # Chance seldom gives more.
 # These are set by unrelated pairs, in benchmarks/sync_calibration.py.
-LEAST_EVIDENCE = 4.0
-_CHANCE_MIDDLE, _CHANCE_DECAY = 0.5, 2.0
+LEAST_EVIDENCE = 4.2
+_CHANCE_MIDDLE, _CHANCE_DECAY = 0.55, 1.8
 
 
 class Verdict(enum.Enum):

@@ -84,9 +84,15 @@ def refined(table: Table, course: Course) -> Course:
     return result, np.linalg.norm(influence[:, -1]) / table.centres[-1]
 
   sloping, doubt = climbed(sloping=True)
-  if course.slope or (shared.sum() >= 16 and abs(sloping.slope) > 5 * doubt):
+  if abs(sloping.slope) > 5 * doubt and (course.slope or shared.sum() >= 16):
     return sloping
-  return climbed(sloping=False)[0]
+  if not course.slope:
+    return climbed(sloping=False)[0]
+  if abs(sloping.slope) > 3 * doubt:  # It has already won on its score.
+    return sloping
+  middles = np.bincount(segment, table.centres) / np.bincount(segment)
+  levels = course.levels + course.slope * middles[segment]
+  return refined(table, Course(levels, 0))
 
 
 def _score(table: Table, path: Path) -> float:

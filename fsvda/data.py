@@ -122,10 +122,11 @@ def open_task(config: ConfigDict, listings: dict[str, Listing]) -> Task:
 
 
 def _recipe(config: ConfigDict, role: str) -> prepare.Recipe:
-  test_frames = config.sampling.frames if role in _HELD_OUT else 0
-  return prepare.Recipe(
-    frames.Framing(config.model.size), test_frames=test_frames
-  )
+  framing = frames.Framing(config.model.size)
+  if role in _TRAINING:
+    return prepare.Recipe(framing)
+  # So that evaluation sees the very pixels that `predict` does.
+  return prepare.Recipe(framing, exact=True, test_frames=config.sampling.frames)
 
 
 def _class_problems(listings: dict[str, Listing]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from fsvda.methods.registry import METHODS
 from fsvda.timesformer import Architecture
 from input_pipeline import batches, frames, video
 from input_pipeline.errors import InputError, Problems
-from train_lib import parallel, saved_model
+from train_lib import parallel, saved_model, text
 
 PathLike = str | os.PathLike[str]
 
@@ -124,9 +124,7 @@ def as_table(rows: Sequence[dict]) -> str:
     chance = row["probability"] if times else row["probabilities"][row["label"]]
     span = [f"{row[name]:.2f}" for name in times]
     table.append([row["path"], *span, row["label"], f"{chance:.3f}"])
-  widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-  lines = ("  ".join(map(str.ljust, cells, widths)) for cells in table)
-  return "\n".join(line.rstrip() for line in lines)
+  return text.columns(table)
 
 
 def _find_readable(videos: PathLike | Iterable[PathLike]) -> list[Path]:

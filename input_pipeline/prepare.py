@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +30,13 @@ class Recipe:
   Attributes:
     framing: the crop and size.
     stride: every `stride`-th frame is kept.
-    test_frames: if set, only this many evenly spread frames are kept, without
-      loss, so that evaluation sees the very pixels that `predict` does.
+    exact: stores them without loss.
+    test_frames: if set, only this many evenly spread frames are kept.
   """
 
   framing: frames.Framing
   stride: int = 1
+  exact: bool = False
   test_frames: int = 0
 
 
@@ -103,20 +105,25 @@ def _write(clips: Listing, recipe: Recipe, folder: Path) -> None:
 
 
 def _encode(clip: Clip, recipe: Recipe) -> prepared.EncodedVideo:
+  def compress(pixels: Iterator[np.ndarray]) -> list[bytes]:
+    parts = iter(lambda: list(itertools.islice(pixels, runs.LENGTH)), [])
+    return [runs.encode(np.stack(part), recipe.exact) for part in parts]
+
   if count := recipe.test_frames:
     pixels, seconds = frames.uniform_clip(clip.path, recipe.framing, count)
-    parts = np.split(pixels, range(runs.LENGTH, count, runs.LENGTH))
-    encoded = [runs.encode(part, exact=True) for part in parts]
-    return prepared.EncodedVideo(clip, count, count / seconds, encoded)
+    encoded = compress(iter(pixels))
+    return prepared.EncodedVideo(clip, count, count, count / seconds, encoded)
   with video.Reader(clip.path, threads=1) as reader:
     fps, steady = frames.at_steady_rate(reader)
-    kept = itertools.islice(steady, 0, None, recipe.stride)
-    cropped = (recipe.framing.crop(reader, frame) for frame in kept)
-    length, encoded = 0, []
-    while run := list(itertools.islice(cropped, runs.LENGTH)):
-      length += len(run)
-      encoded.append(runs.encode(np.stack(run), exact=False))
-  return prepared.EncodedVideo(clip, length, fps / recipe.stride, encoded)
+    counter = itertools.count()
+    encoded = compress(
+      recipe.framing.crop(reader, frame)
+      for frame in steady
+      if next(counter) % recipe.stride == 0
+    )
+  total = next(counter)
+  kept = math.ceil(total / recipe.stride)
+  return prepared.EncodedVideo(clip, kept, total, fps / recipe.stride, encoded)
 
 
 def _cache_entry(clips: Listing, recipe: Recipe) -> Path:

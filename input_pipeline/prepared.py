@@ -25,6 +25,7 @@ _DECODED_BYTES = 128 << 20
 class EncodedVideo:
   clip: Clip
   length: int
+  original_length: int
   fps: float
   runs: list[bytes]
 
@@ -34,7 +35,8 @@ class PreparedSet:
 
   Attributes:
     clips: the videos, which the other attributes follow.
-    lengths: in frames.
+    lengths: in stored frames.
+    original_lengths: before frames were skipped.
     rates: in frames a second.
   """
 
@@ -54,6 +56,7 @@ class PreparedSet:
       videos = [by_digest[clip.digest] for clip in clips]
     self.clips = tuple(clips or map(_clip, videos))
     self.lengths: list[int] = [video["length"] for video in videos]
+    self.original_lengths = [video["original_length"] for video in videos]
     self.rates: list[float] = [video["fps"] for video in videos]
     self._first_runs = [video["first_run"] for video in videos]
     self._size = size
@@ -117,10 +120,15 @@ def write(
       for start, run in zip(starts, video.runs, strict=False)
     ]
     writer.add_examples({_SPLIT: records})
-    row = dataclasses.asdict(video.clip) | {"path": str(video.clip.path)}
-    rows.append(
-      row | {"length": video.length, "fps": video.fps, "first_run": first_run}
-    )
+    rows.append({
+      "path": str(video.clip.path),
+      "label": video.clip.label,
+      "digest": video.clip.digest,
+      "length": video.length,
+      "original_length": video.original_length,
+      "fps": video.fps,
+      "first_run": first_run,
+    })  # fmt: skip
     first_run += len(records)
   writer.close_all()
   index = {

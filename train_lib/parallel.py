@@ -88,7 +88,7 @@ def example_keys(key: Key[Array, ""], rows: int) -> Key[Array, " rows"]:
 
 def compile_inference(
   function: Callable[[PyTree, Any], PyTree], rows_per_device: int
-) -> Callable[[PyTree, Iterable[np.ndarray]], Iterator[PyTree]]:
+) -> Callable[[PyTree, Iterable[PyTree]], Iterator[PyTree]]:
   """Turns `function(weights, batch)` into one over a stream of examples.
 
   The result yields one output for each example, in order. A short last batch
@@ -97,14 +97,15 @@ def compile_inference(
   compiled = jax.pmap(function, _AXIS, in_axes=(None, 0))
   devices = jax.local_device_count()
 
-  def run(weights: PyTree, examples: Iterable[np.ndarray]) -> Iterator[PyTree]:
+  def run(weights: PyTree, examples: Iterable[PyTree]) -> Iterator[PyTree]:
     weights, examples = replicate(weights), iter(examples)
     size, first = rows_per_device * devices, True
     while batch := list(itertools.islice(examples, size)):
       if first:  # One video should not cost a full batch.
         size, first = len(batch) + -len(batch) % devices, False
-      padded = np.stack(batch + batch[-1:] * (size - len(batch)))
-      outputs = jax.device_get(compiled(weights, shard(padded)))
+      padded = batch + batch[-1:] * (size - len(batch))
+      stacked = jax.tree.map(lambda *rows: np.stack(rows), *padded)
+      outputs = jax.device_get(compiled(weights, shard(stacked)))
       for row in range(len(batch)):
         place = divmod(row, size // devices)
         yield jax.tree.map(operator.itemgetter(place), outputs)

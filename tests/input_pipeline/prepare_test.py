@@ -47,7 +47,7 @@ def test_snippet_decodes_only_its_runs(folder, tmp_path, monkeypatch):
 
 def test_test_frames_are_the_pixels_that_predict_sees(folder):
   want, _ = frames.uniform_clip(folder / "b/2.mp4", frames.Framing(16), 12)
-  got = open_cached(folder, test_frames=12).read(1, range(12))
+  got = open_cached(folder, exact=True, test_frames=12).read(1, range(12))
   np.testing.assert_array_equal(got, want)
 
 

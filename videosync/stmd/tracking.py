@@ -1,0 +1,87 @@
+"""Trains stage I on a run's footage, and tracks its parts through it."""
+
+import dataclasses
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from jaxtyping import Int
+from ml_collections import ConfigDict
+
+from input_pipeline import batches, files
+from train_lib import loop, parallel
+from train_lib.checkpoints import History
+from train_lib.state import State
+from videosync.stmd import stage_one, timeline
+from videosync.stmd.footage import Footage
+
+# For each output of `PartModel.track`, each video's values in every frame.
+Tracks = dict[str, list[np.ndarray]]
+
+
+@dataclasses.dataclass(frozen=True)
+class LearnedParts:
+  """`earlier` holds the tracks after some epochs, if they were asked for."""
+
+  model: stage_one.PartModel
+  params: dict
+  history: History
+  tracks: Tracks
+  earlier: dict[int, Tracks]
+
+
+def track(model: stage_one.PartModel, params: dict, footage: Footage) -> Tracks:
+  run = parallel.compile_inference(model.track, rows_per_device=32)
+  rows = list(run(params, footage.read_all()))
+  return {name: footage.by_video(row[name] for row in rows) for name in rows[0]}
+
+
+def learn(
+  config: ConfigDict,
+  footage: Footage,
+  first: stage_one.Initialised,
+  workdir: Path,
+  name: str,
+  keep_epochs: tuple[int, ...] = (),
+) -> LearnedParts:
+  """Trains from the `first` weights, or resumes."""
+  model, views = first[0], footage.timeline.views()
+  moments = int(footage.timeline.edges[:, 1].sum())
+  steps = config.steps_per_epoch or math.ceil(moments / config.batch_size)
+  kept = {e: workdir / f"tracks/{name}_{e}.safetensors" for e in keep_epochs}
+
+  def load(row: Int[np.ndarray, "3"]) -> np.ndarray:
+    return np.stack([footage.read(video, row[2]) for video in row[:2]])
+
+  def end_of_epoch(state: State, epochs_done: int) -> tuple[State, dict]:
+    if epochs_done in kept:
+      tracks = track(model, state.params, footage)
+      with files.writing(kept[epochs_done]) as partial:
+        joined = {k: np.concatenate(videos) for k, videos in tracks.items()}
+        safetensors.numpy.save_file(joined, partial)
+    return state, {}
+
+  rows = functools.partial(
+    timeline.epoch_rows, views, steps, config.batch_size, config.seed
+  )
+  state, step = stage_one.build(config, *first, config.epochs * steps)
+  stage = loop.Stage(
+    name,
+    step,
+    functools.partial(batches.for_training, rows, load, config.epochs),
+    config.epochs,
+    steps,
+    end_of_epoch,
+  )
+  state, history = loop.run(stage, state, workdir, config.checkpoint_every_s)
+  earlier = {
+    epoch: {
+      k: footage.by_video(x)
+      for k, x in safetensors.numpy.load_file(path).items()
+    }
+    for epoch, path in kept.items()
+  }
+  tracks = track(model, state.params, footage)
+  return LearnedParts(model, state.params, history, tracks, earlier)

@@ -1,0 +1,153 @@
+"""A finished STMD model: how it is saved, and what it makes of new videos."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import jax
+import numpy as np
+from jaxtyping import Float
+from ml_collections import ConfigDict
+
+from input_pipeline import frames, video
+from input_pipeline.errors import InputError
+from train_lib import parallel, saved_model
+from videosync.stmd import (
+  backbones,
+  footage,
+  heads,
+  stage_one,
+  stage_two,
+  tracking,
+)
+
+PathLike = str | os.PathLike[str]
+MODEL_KIND = "synchronisation model"
+# The median gap, in levels of 255, up to which two backgrounds are one view.
+_SAME_VIEW = 6
+
+
+def save(
+  workdir: Path,
+  config: ConfigDict,
+  videos: footage.Footage,
+  learned: tracking.LearnedParts,
+  fit: stage_two.Fit,
+) -> None:
+  settings = {
+    "config": config.to_dict(),
+    "resnet": dataclasses.asdict(learned.model.encoder.backbone.size),
+    "fps": videos.fps,
+    "cameras": videos.timeline.cameras().tolist(),
+    "candidate": fit.candidate,
+  }
+  weights = {
+    "encoder": learned.params["encoder"],
+    "backgrounds": np.stack(videos.backgrounds),
+    "head": fit.variables,
+  }
+  saved_model.save(workdir, MODEL_KIND, settings, weights)
+
+
+@dataclasses.dataclass(frozen=True)
+class Track:
+  """`camera` is None for a view that training did not have."""
+
+  times_s: Float[np.ndarray, " T"]
+  features: Float[np.ndarray, "T Q F"]
+  camera: int | None
+
+
+class Synchroniser:
+  """The model in a workdir. It needs no other file, and no network."""
+
+  def __init__(self, workdir: PathLike):
+    parallel.cache_compilations()
+    self._settings, self._weights = saved_model.load(Path(workdir), MODEL_KIND)
+    config = self._config = ConfigDict(self._settings["config"])
+    size = self._settings["resnet"]
+    resnet = backbones.ResNetSize(**size | {"depths": tuple(size["depths"])})
+    model = stage_one.PartModel.create(config.model, resnet)
+    kind, feature = heads.KINDS[config.head.kind]
+    self._head = kind(config.head.max_offset, tuple(config.head.widths))
+    self._track = parallel.compile_inference(
+      lambda weights, batch: model.track(weights, batch)[feature], 32
+    )
+
+  def track(self, path: PathLike) -> Track:
+    """Follows the parts through a video, and knows its camera by its view."""
+    data, known = self._config.data, self._weights["backgrounds"]
+    framing = footage.framing(data)
+    spread, _ = frames.uniform_clip(
+      Path(path), framing, footage.BACKGROUND_FRAMES
+    )
+    background, camera, times = footage.median(spread), None, []
+    gaps = np.abs(known - background.astype(np.int16)).reshape(len(known), -1)
+    nearest = gaps.mean(axis=1).argmin()
+    if np.median(gaps[nearest]) <= _SAME_VIEW:
+      # A short clip's own median would hold the subject.
+      background, camera = known[nearest], self._settings["cameras"][nearest]
+
+    def pictures() -> Iterator[footage.Picture]:
+      with video.Reader(path) as reader:
+        for frame in reader:
+          times.append(frame.time_s)
+          picture = framing.crop(reader, frame)
+          yield (
+            cv2.absdiff(picture, background)
+            if data.subtract_background
+            else picture
+          )
+
+    encoder = {"encoder": self._weights["encoder"]}
+    features = np.stack(list(self._track(encoder, pictures())))
+    return Track(np.array(times), features, camera)
+
+  def offset_s(self, a: PathLike, b: PathLike) -> float:
+    """How much later clip `b` started than `a`, to a whole training frame.
+
+    The clips must come from two of the training cameras, and start within K
+    frames of each other: the answer is always one of those offsets.
+    """
+    fps, k = self._settings["fps"], self._head.max_offset
+    clips, cameras = [], []
+    for path in (a, b):
+      track = self.track(path)
+      ticks = np.arange(round(track.times_s[-1] * fps) + 1) / fps
+      shown = np.searchsorted(track.times_s, ticks + 0.05 / fps, "right") - 1
+      if len(shown) < 2 * k:
+        raise InputError(f"{path}: is shorter than {2 * k / fps:.2f} s")
+      if track.camera is None or track.camera in cameras:
+        cause = (
+          "no camera of the training rig"
+          if track.camera is None
+          else f"the view of {a}"
+        )
+        raise InputError(f"{path}: shows {cause}")
+      clips.append(track.features[shown])
+      cameras.append(track.camera)
+    starts = range(0, min(map(len, clips)) - 2 * k + 1, k)
+    windows = np.array(
+      [[clip[i : i + 2 * k] for clip in clips] for i in starts]
+    )
+    score = functools.partial(
+      self._head.apply, self._weights["head"], method="candidates"
+    )
+    scores = jax.jit(jax.vmap(score, (0, None)))(windows, np.array(cameras))
+    return (
+      int(scores[:, self._settings["candidate"]].sum(axis=0).argmax()) - k
+    ) / fps
+
+
+def signals(
+  workdir: PathLike, path: PathLike
+) -> tuple[Float[np.ndarray, " T"], Float[np.ndarray, "T D"]]:
+  """For `sync --model`: each frame's time, and what its parts measure."""
+  track = Synchroniser(workdir).track(path)
+  features = track.features.reshape(len(track.features), -1)
+  return track.times_s, features / (
+    np.diff(features, axis=0).std(axis=0) + 1e-9
+  )

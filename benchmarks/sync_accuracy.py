@@ -168,12 +168,13 @@ def drone(folder, rng, args):
     offset_s, rate = ((1 - beta) / alpha - 1) / fps_a, fps_b / fps_a / alpha
     truth = Segment(ours.start_s, ours.end_s, offset_s, rate)
     middle_s = (ours.start_s + ours.end_s) / 2
+    gap = (ours.at(middle_s) - truth.at(middle_s)) * fps_a
     misfits = [
-      geometry.fit(a.tracks, b.tracks, line, 1 / fps_a).misfit
+      geometry.Views(a.tracks, b.tracks, line, 1 / fps_a).fit([line]).misfit
       for line in (ours, truth)
     ]
     print(
-      f"{i + 1}-{j + 1}: {(ours.at(middle_s) - truth.at(middle_s)) * fps_a:+.2f}"
+      f"{i + 1}-{j + 1}: {gap:+.2f}"
       f" frames at the middle, rate {ours.rate - rate:+.5f}; epipolar misfit "
       f"{misfits[0]:.2f} px, and {misfits[1]:.2f} px at the published timing"
     )

@@ -9,7 +9,6 @@ import argparse
 import concurrent.futures
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -29,13 +28,18 @@ CASES = {
   "clean": ((1920, 1080), 60, 0, 0),
   "hour": ((480, 270), 3600, 0, 50e-6),
 }
+# Decoding with no conversion: one file after the other on every core, or both
+# at once on a core each, which is faster.
 DECODE = """
-import sys, av
-for path in sys.argv[1:]:
+import concurrent.futures, sys, av
+def decode(path):
   with av.open(path) as container:
-    container.streams.video[0].codec_context.thread_type = "AUTO"
+    codec = container.streams.video[0].codec_context
+    codec.thread_type, codec.thread_count = "AUTO", int(sys.argv[1]) - 1
     for frame in container.decode(video=0):
       pass
+with concurrent.futures.ThreadPoolExecutor(int(sys.argv[1])) as pool:
+  list(pool.map(decode, sys.argv[2:]))
 """
 
 
@@ -82,17 +86,17 @@ def main():
 
   ratios = []
   for _ in range(args.repeats):
-    decode_s, _, _ = run("-c", DECODE, *files)
+    decode_s = np.array([run("-c", DECODE, n, *files)[0] for n in "12"])
     sync_s, megabytes, output = run("main.py", "sync", "--json", *files)
     camera = json.loads(output)["cameras"][1]
     ratios.append(sync_s / decode_s)
     print(
-      f"decode {decode_s:.2f} s, sync {sync_s:.2f} s, {megabytes:.0f} MB; "
+      f"decode {decode_s.round(2)} s, sync {sync_s:.2f} s, {megabytes:.0f} MB; "
       f"offset {camera['offset_s']} s (true {LATE_S}), rate {camera['rate']}"
     )
   megabits = files[0].stat().st_size * 8e-6 / CASES[args.case][1]
   if ratios:
-    print(f"{megabits:.1f} Mbit/s: {statistics.median(ratios):.2f} x decoding")
+    print(f"{megabits:.1f} Mbit/s: {np.median(ratios, axis=0).round(2)} times")
 
 
 if __name__ == "__main__":

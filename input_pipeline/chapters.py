@@ -21,7 +21,7 @@ def group(names: Sequence[str | os.PathLike[str]]) -> list[list[Path]]:
   DJI named as chapters of one take.
   """
   recordings: dict[object, dict[int, Path]] = {}
-  for position, name in enumerate(map(os.fspath, names)):
+  for position, name in enumerate(map(str, names)):
     path, key, chapter = Path(name), object(), 0
     if not os.path.lexists(name) and len(parts := _split(name)) > 1:
       recordings[position] = dict(enumerate(map(Path, parts)))

@@ -189,9 +189,9 @@ def _openpose(folder: Path) -> Keypoints:
   for target, people in zip(poses, frames, strict=True):
     for person, pose in people.items():
       target[person, : len(pose)] = pose
-  poses = poses.reshape(len(frames), len(last) * joints, 3)
+  flat = poses.reshape(len(frames), len(last) * joints, 3)
   numbers = np.array([number for number, _ in numbered], float)
-  return _cleaned(folder, numbers, poses[..., :2], poses[..., 2])
+  return _cleaned(folder, numbers, flat[..., :2], flat[..., 2])
 
 
 def _people(path: Path) -> list[np.ndarray]:

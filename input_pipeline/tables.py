@@ -15,6 +15,7 @@ from input_pipeline.errors import InputError
 
 _BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?", re.IGNORECASE)
+_STARTS_ROW = re.compile(r"\W*\d")  # Titles and notes start with a word.
 _SAMPLE_LINES = 200
 
 
@@ -45,7 +46,7 @@ class Table:
 def read(path: Path) -> Table:
   try:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-      sample = [line for line in file if re.search("[1-9]", line)]
+      sample = [line for line in file if _STARTS_ROW.match(line)]
       sample = sample[:: len(sample) // _SAMPLE_LINES + 1]
       if any("\0" in line for line in sample):
         raise InputError(f"{path}: not a text table; save it as CSV in UTF-8")
@@ -78,9 +79,7 @@ def _separator(sample: list[str]) -> str:
     ]
     return len(numbers) / (sum(bool(re.search(r"\d", c)) for c in cells) or 1)
 
-  shares = {separator: share(separator) for separator in ";\t|, "}
-  # A title should not tip a tie towards spaces, which lose blank cells.
-  return next(s for s in shares if shares[s] >= 0.9 * max(shares.values()))
+  return max(";\t|, ", key=share)
 
 
 def _decimal_mark(rows: Iterable[list[str]]) -> str:
@@ -113,7 +112,9 @@ def _number(cell: str, decimal: str) -> float | None:
 
 def _parse(path: Path, rows: Iterable[list[str]], decimal: str) -> Table:
   header: list[list[str]] = []
-  values, lines, words = [], [], {}
+  values: list[np.ndarray] = []
+  words: dict[int, tuple[str, int]] = {}
+  lines = []
   for line, cells in enumerate(rows, 1):
     if _BLANKS.issuperset(cells) or (values and cells[0].startswith("#")):
       continue

@@ -106,7 +106,7 @@ def test_openpose_follows_people_whose_order_changes(tmp_path):
     points.xy[..., 0], [[1, 90], [2, 91], [NAN] * 2]
   )
   path.write_text("{")
-  with pytest.raises(InputError, match="11_keypoints.json: not a frame"):
+  with pytest.raises(InputError, match=r"11_keypoints.json: not a frame"):
     keypoints.read(tmp_path)
 
 

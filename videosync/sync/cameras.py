@@ -56,6 +56,10 @@ def sync(
   sources = _sources(files, fps, timestamps, regions, individuals)
   if (preview or trim) and not (out and all(s.is_video for s in sources)):
     raise InputError("--preview and --trim need --out, and videos alone")
+  if model and any(s.region or s.fps or s.timestamps for s in sources):
+    raise InputError("--model cannot be used with --roi, --fps or --timestamps")
+  if model and not Path(model).is_dir():
+    raise InputError(f"{model}: no such folder")
   if out:
     exports.check(Path(out), sources)
   recordings = recording.load(sources, Path(model) if model else None, progress)
@@ -139,7 +143,7 @@ def _why_refused(match: Match, other: str) -> str:
     )
   if match.verdict is Verdict.VAGUE:
     return (
-      f"it fits {other} near {match.segments[0].offset_s:+.2f} s, but not to "
+      f"it fits {other} near {match.segments[0].offset_s:+.3f} s, but not to "
       "within a frame: the motion is too slow, or the frames are uneven"
     )
   return (

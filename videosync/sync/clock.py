@@ -28,7 +28,7 @@ def solve(matches: dict[Pair, Match], periods_s: list[float]) -> Solution:
   """Fits reliable `matches`, dropping what disagrees around their cycles."""
   links = {p: m for p, m in matches.items() if len(m.segments) == 1}
   jumps = sorted(set(matches) - set(links))
-  contradicted = set()
+  contradicted: set[int] = set()
   while True:
     placed = _reached(links)
     links = {p: m for p, m in links.items() if p[0] in placed}

@@ -1,7 +1,6 @@
 """Compares two recordings by each kind of evidence that both have."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,7 +14,7 @@ _DECISIVE = 4  # How many times worse geometry must fit at any other offset.
 
 
 def compare(a: Recording, b: Recording) -> Match | None:
-  """Returns where `b` lies in `a`; None if they have no kind of cue in common."""
+  """Returns where `b` lies in `a`; None if they have nothing to compare."""
   if _order(a) < _order(b):  # So that swapping them gives the exact inverse.
     swapped = compare(b, a)
     return swapped and swapped.inverse()
@@ -77,50 +76,47 @@ def _with_geometry(
   if match.score < pair.NOTABLE_SCORE:
     return match
 
-  def misfit(line: Segment, shift_s: float = 0) -> float:
-    shifted = dataclasses.replace(line, offset_s=line.offset_s + shift_s)
-    return geometry.fit(a, b, shifted, period_s).misfit
-
   longest = max(match.segments, key=lambda s: s.end_s - s.start_s)
-  whole = dataclasses.replace(longest, start_s=0, end_s=b.times_s[-1])
+  whole = dataclasses.replace(longest, start_s=0, end_s=float(b.times_s[-1]))
+
+  def misfit(segments: list[Segment], shift_s: float) -> float:
+    moved = [s.shifted(shift_s) for s in segments]
+    return geometry.Views(a, b, moved[0], period_s).fit(moved).misfit
+
   shifts_s = [0, *(s - match.segments[0].offset_s for s in match.rivals_s)]
-  starts = [
-    dataclasses.replace(whole, offset_s=whole.offset_s + s) for s in shifts_s
-  ]
-  start = min(starts, key=misfit)
-  best = geometry.fit(a, b, start, period_s, unknowns=2)
-  if abs(best.line.rate - 1) < 5 * best.rate_error:
-    middle_s = (longest.start_s + longest.end_s) / 2
-    level = Segment(0, whole.end_s, best.line.at(middle_s) - middle_s, 1.0)
-    best = geometry.fit(a, b, level, period_s, unknowns=1)
+  rivals = {shift_s: misfit([whole], shift_s) for shift_s in shifts_s}
+  chosen_s = min(rivals, key=rivals.__getitem__)
+  views = geometry.Views(a, b, whole.shifted(chosen_s), period_s)
+  best = views.fit([whole.shifted(chosen_s)], steps=8, drifting=True)
   # Labels that differ between views, or a moving camera, fit nowhere well.
-  others = [misfit(best.line, frames * period_s) for frames in (-30, 30)]
-  others += [
-    misfit(other)
-    for other in starts
-    if abs(other.offset_s - start.offset_s) > 30 * period_s
-  ]
-  if not min(others) > _DECISIVE * best.misfit or np.isinf(others[:2]).any():
+  far_s = 30 * period_s
+  beside = [misfit(best.segments, shift_s) for shift_s in (-far_s, far_s)]
+  others = beside + [x for s, x in rivals.items() if abs(s - chosen_s) > far_s]
+  if np.isinf(beside).any() or not min(others) > _DECISIVE / 2 * best.misfit:
     return match
 
-  # F is fitted robustly, and would pass over a jump: so each part is asked.
-  line = best.line.within(a.times_s[-1])
-  edges = np.linspace(line.start_s, line.end_s, 5)
-  for start_s, end_s in itertools.pairwise(edges):
-    part = dataclasses.replace(line, start_s=start_s, end_s=end_s)
-    own = geometry.fit(a, b, part, period_s, unknowns=1)
-    gap_s = abs(own.line.offset_s - line.offset_s)
-    if gap_s > 1.5 * period_s + 3 * own.error_s:
-      jumps = len(match.segments) > 1
-      return (
-        match if jumps else dataclasses.replace(match, verdict=Verdict.VAGUE)
-      )
-  if best.error_s > 0.6 * period_s:
-    return match
+  # F is fitted robustly, and would pass over a jump or take it for drift.
+  while len(best.segments) < 8 and (split := views.split(best)):
+    best = views.fit(split.segments, steps=4, drifting=True)
+  if abs(best.segments[0].rate - 1) < 5 * best.rate_error:
+    middle_s = float(np.median(views.times_s))
+    level = [
+      Segment(s.start_s, s.end_s, s.at(middle_s) - middle_s, 1.0)
+      for s in best.segments
+    ]
+    best = views.fit(level, steps=4)
+  if (
+    min(others) <= _DECISIVE * best.misfit
+    or best.error_s > pair.MOST_ERROR_FRAMES * period_s
+  ):
+    unsure = len(best.segments) > len(match.segments)
+    return (
+      dataclasses.replace(match, verdict=Verdict.VAGUE) if unsure else match
+    )
   return dataclasses.replace(
     match,
     verdict=Verdict.RELIABLE,
-    segments=[line],
+    segments=[s.within(a.times_s[-1]) for s in best.segments],
     evidence=max(match.evidence, pair.LEAST_EVIDENCE),
     error_s=best.error_s,
     rivals_s=[],

@@ -48,6 +48,7 @@ class Table:
     spread = _windowed(energy_a, energy_b, self.window).clip(0)
     total = spread.sum(axis=0)
     backward = self._correlated([x[::-1] for x in b], summed=True)
+    self._chance = np.array([x.std() for x in backward]) * 2**0.5
     decoy = _merged(backward, np.ones(len(b)))[0]
     decoy_total = _windowed(energy_a, energy_b[::-1], self.window).sum(axis=0)
     unit = (decoy @ decoy + 1e-9) / (total.sum() + 1e-9)
@@ -80,7 +81,9 @@ class Table:
       self.along(scale, np.round(path / 2**octave).astype(int)).sum()
       for octave, scale in enumerate(self._scales)
     ]
-    return _merged(self._scales, np.clip(worth, 1e-9, None))
+    # Noise in a fine scale would put ripples on a coarse one's peak.
+    weights = np.subtract(worth, 2 * self._chance).clip(0.01 * self._chance)
+    return _merged(self._scales, weights)
 
   def agreement(self, lags: Float[np.ndarray, " S"]) -> Float[np.ndarray, " S"]:
     """Returns the product at each sample of `b`, given each sample's lag."""

@@ -5,6 +5,7 @@ epipolar constraint, x_a' F x_b = 0. At a wrong offset no F fits.
 """
 
 import dataclasses
+import itertools
 
 import numpy as np
 from jaxtyping import Float
@@ -34,70 +35,96 @@ class Tracks:
 
 @dataclasses.dataclass(frozen=True)
 class Fit:
-  """How well one F fits along `line`.
+  """How well one F fits along `segments`, which have one rate.
 
   Attributes:
-    misfit: the median distance from the epipolar line, in pixels.
-    error_s: the offset's standard error, at the worse end of the overlap.
+    misfit: the typical distance from the epipolar line, in pixels (the square
+      of the mean root, which a few outliers hardly move).
+    error_s: the offset's standard error, where it is largest.
   """
 
-  line: Segment
+  segments: list[Segment]
   misfit: float
   error_s: float = np.inf
   rate_error: float = np.inf
 
 
-def fit(
-  a: Tracks,
-  b: Tracks,
-  line: Segment,
-  period_s: float,
-  unknowns: int = 0,
-) -> Fit:
-  """Fits F and no `unknowns`, or the offset too (1), or also the rate (2)."""
-  offset_s, rate = line.offset_s, line.rate
-  rows = np.flatnonzero((b.times_s >= line.start_s) & (b.times_s <= line.end_s))
-  rows = rows[:: len(rows) * b.xy.shape[1] // (20 * _MOST_POINTS) + 1]
-  index, points = np.nonzero(np.isfinite(b.xy[rows, :, 0]))
-  rows = rows[index]
-  seen = np.isfinite(a.at(offset_s + rate * b.times_s[rows], points)[:, 0])
-  chosen = np.flatnonzero(seen)[:: seen.sum() // _MOST_POINTS + 1]
-  rows, points = rows[chosen], points[chosen]
-  for _ in range(8 if unknowns else 1):
-    times_s = b.times_s[rows]
-    now = offset_s + rate * times_s
-    xy = a.at(now, points)
-    # A wide difference shares no noise with xy, which would bias the offset.
-    ahead, behind = (a.at(now + n * period_s, points) for n in (2, -2))
-    velocity = (ahead - behind) / (4 * period_s)
-    known = np.isfinite(xy + velocity).all(axis=1)
-    if known.sum() < _LEAST_POINTS:
-      return Fit(line, np.inf)
-    times_s, velocity = times_s[known], velocity[known]
-    distance, by_f, by_xy, weight = _epipolar(
-      xy[known], b.xy[rows, points][known]
-    )
-    misfit = float(np.median(np.abs(distance)))
-    if not unknowns:
-      return Fit(line, misfit)
+class Views:
+  """Two cameras' tracks of the same points, near one timing of `b` in `a`."""
 
-    # One Gauss-Newton step, with F free to follow.
-    middle = times_s.mean()
-    timing = np.column_stack([np.ones(len(times_s)), times_s - middle])
-    by_time = np.vecdot(by_xy, velocity)[:, None] * timing[:, :unknowns]
-    jacobian = np.hstack([by_time, by_f]) * weight[:, None]
-    pulls = -np.linalg.pinv(jacobian)[:unknowns] * (distance * weight)
-    pulls = np.pad(pulls, ((0, 2 - unknowns), (0, 0)))
-    shift, stretch = pulls.sum(axis=1)
-    offset_s, rate = offset_s + shift - stretch * middle, rate + stretch
-    starts = np.arange(_BLOCKS) * len(times_s) // _BLOCKS
-    blocks = np.add.reduceat(pulls, starts, axis=1)
-  return Fit(
-    Segment(line.start_s, line.end_s, float(offset_s), float(rate)),
-    misfit,
-    error_s=float(np.linalg.norm(timing[[0, -1]] @ blocks, axis=1).max()),
-    rate_error=float(np.linalg.norm(blocks[1])),
-  )
+  def __init__(self, a: Tracks, b: Tracks, near: Segment, period_s: float):
+    self._a, self._period_s = a, period_s
+    step = b.xy[..., 0].size // (20 * _MOST_POINTS) + 1
+    rows, points = np.nonzero(np.isfinite(b.xy[::step, :, 0]))
+    rows *= step
+    seen = np.isfinite(
+      a.at(near.offset_s + near.rate * b.times_s[rows], points)
+    )
+    chosen = np.flatnonzero(seen[:, 0])
+    chosen = chosen[:: len(chosen) // _MOST_POINTS + 1]
+    rows, self._points = rows[chosen], points[chosen]
+    self.times_s, self._xy = b.times_s[rows], b.xy[rows, self._points]
+
+  def fit(
+    self, segments: list[Segment], steps: int = 0, drifting: bool = False
+  ) -> Fit:
+    """Fits F; and in Gauss-Newton `steps`, the offsets and maybe the rate."""
+    starts_s = [segment.start_s for segment in segments[1:]]
+    which = np.searchsorted(starts_s, self.times_s, "right")
+    timing = np.column_stack([np.eye(len(segments))[which], self.times_s])
+    clock = np.array([*(s.offset_s for s in segments), segments[0].rate])
+    free = len(segments) + drifting
+    for _ in range(max(steps, 1)):
+      # A wide difference shares no noise with xy, which would bias the offset.
+      behind, xy, ahead = (
+        self._a.at(timing @ clock + n * self._period_s, self._points)
+        for n in (-2, 0, 2)
+      )
+      known = np.isfinite(behind + xy + ahead).all(axis=1)
+      if known.sum() < _LEAST_POINTS:
+        return Fit(segments, np.inf)
+      distance, by_f, by_xy, weight = _epipolar(xy[known], self._xy[known])
+      misfit = float(np.mean(np.sqrt(np.abs(distance))) ** 2)
+      if not steps:
+        return Fit(segments, misfit)
+      velocity = (ahead - behind)[known] / (4 * self._period_s)
+      by_clock = np.vecdot(by_xy, velocity)[:, None] * timing[known, :free]
+      jacobian = np.hstack([by_clock, by_f]) * weight[:, None]
+      pulls = -np.linalg.pinv(jacobian)[:free] * (distance * weight)
+      clock[:free] += pulls.sum(axis=1)
+
+    blocks = np.add.reduceat(
+      pulls, np.arange(_BLOCKS) * known.sum() // _BLOCKS, 1
+    )
+    errors_s = np.linalg.norm(timing[known, :free] @ blocks, axis=1)
+    segments = [
+      dataclasses.replace(segment, offset_s=offset_s, rate=float(clock[-1]))
+      for segment, offset_s in zip(segments, clock.tolist(), strict=False)
+    ]
+    rate_error = float(np.linalg.norm(blocks[-1])) if drifting else 0
+    return Fit(segments, misfit, float(errors_s.max()), rate_error)
+
+  def split(self, fit: Fit) -> Fit | None:
+    """Returns `fit` with one more jump, if that explains far more."""
+
+    def at(time_s: float) -> Fit:
+      segments = []
+      for s in fit.segments:
+        inside = [time_s] if s.start_s < time_s < s.end_s else []
+        for start_s, end_s in itertools.pairwise([s.start_s, *inside, s.end_s]):
+          segments.append(Segment(start_s, end_s, s.offset_s, s.rate))
+      return self.fit(segments, steps=4, drifting=True)
+
+    share = 0.5
+    for gap, count in ((1 / 10, 4), (1 / 50, 2), (1 / 250, 2)):
+      shares = (share + gap * np.arange(-count, count + 1)).tolist()
+      fits = {x: at(float(np.quantile(self.times_s, x))) for x in shares}
+      share = min(fits, key=lambda x: fits[x].misfit)
+      best = fits[share]
+      jumps_s = np.abs(np.diff([s.offset_s for s in best.segments]))
+      if best.misfit > 0.75 * fit.misfit or not len(jumps_s):
+        return None
+    return best if jumps_s.min() > 0.75 * self._period_s else None
 
 
 def _epipolar(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:

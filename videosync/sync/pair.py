@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from videosync.sync import path, similarity
+from videosync.sync import path, peak, similarity
 from videosync.sync.correlation import Curve, Table
 from videosync.sync.cues import Cue
 from videosync.sync.similarity import SAMPLES_PER_FRAME
 
 LEAST_FRAMES = 24  # In a recording, and in common.
 _ENOUGH_FRAMES = 300  # Short recordings must share a quarter; long ones, this.
+MOST_ERROR_FRAMES = 0.6
 NOTABLE_SCORE = 5.0  # Chance seldom gives more.
 # These are set by unrelated pairs, in benchmarks/sync_calibration.py.
 LEAST_EVIDENCE = 4.2
@@ -38,6 +39,9 @@ class Segment:
 
   def at(self, time_s: float) -> float:
     return self.offset_s + self.rate * time_s
+
+  def shifted(self, seconds: float) -> "Segment":
+    return dataclasses.replace(self, offset_s=self.offset_s + seconds)
 
   def within(self, other_end_s: float) -> "Segment":
     """Returns the part that falls inside the other recording."""
@@ -93,53 +97,42 @@ class Match:
 
 def match(a: Sequence[Cue], b: Sequence[Cue], period_s: float) -> Match:
   """Compares like cues, at a frame every `period_s`; `b` is the shorter."""
-  frames = b[0].times_s[-1] / period_s
-  octaves = int(np.clip(np.log2(frames / 32), 3, 6))
-  least = np.clip(frames / 4, LEAST_FRAMES, _ENOUGH_FRAMES) * SAMPLES_PER_FRAME
-  described, rate = similarity.describe(a, period_s, octaves), 1.0
-  for last_try in (False, True):
-    table = Table(described, similarity.describe(b, period_s / rate, octaves))
-    allowed = table.overlaps >= min(least, table.overlaps.max())
-    course = path.refined(table, path.find(table, allowed))
-    # Drift that blurs a window is taken out, for a second and sharper look.
-    if last_try or abs(course.slope) * table.window < 1:
-      break
-    rate *= 1 + course.slope
-    del table
-
-  sample_s = period_s / SAMPLES_PER_FRAME
+  table, course, rate = _search(a, b, period_s)
+  # With each window moved onto the course, one curve shows all other offsets.
   columns = course.path(table)
-  shifts = columns - (top := int(np.median(columns)))
-  products = table.sheared(table.products, shifts).sum(axis=0)
-  variances = table.sheared(table.variances, shifts).sum(axis=0)
+  top = int(np.median(columns))
+  products = table.sheared(table.products, columns - top).sum(axis=0)
+  variances = table.sheared(table.variances, columns - top).sum(axis=0)
   scores = table.score(products, variances, len(columns))
-  score = float(scores[max(top - 1, 0) : top + 2].max())
+  top = int(np.clip(top, 1, len(scores) - 2))
+  score = float(scores[top - 1 : top + 2].max())
+
   peaks = _other_peaks(scores, top)
-  chance = np.concatenate([scores[peaks], _peak_heights(table.decoy), [0] * 8])
+  chance = np.concatenate([scores[peaks], table.decoy[_is_peak(table.decoy)]])
   # Jumps and drift give chance more ways to score, so they cost evidence.
   freedom = 2.5 * course.segments()[-1] + 0.5 * bool(course.slope)
-  evidence = score - np.sort(chance)[-8:].mean() - freedom
+  evidence = float(score - np.sort(chance)[-8:].sum() / 8 - freedom)
   # A rival that overlaps less scores less, though it may fit just as well.
   fits = scores / np.sqrt(variances.clip(0) + 1e-9)
-  rivals = peaks[
-    (scores[peaks] > 0.75 * score)
-    | ((scores[peaks] > 7) & (fits[peaks] > 0.85 * fits[top]))
-  ]
-  segments = _segments(table, course, sample_s, rate, a[0].times_s[-1])
-  offsets_s = segments[0].offset_s + (np.arange(len(scores)) - top) * sample_s
+  as_good = (scores[peaks] > 7) & (fits[peaks] > 0.85 * fits[top])
+  rivals = peaks[as_good | (scores[peaks] > 0.75 * score)]
+
+  sample_s = period_s / SAMPLES_PER_FRAME
   if len(rivals) and score > NOTABLE_SCORE:
     verdict = Verdict.AMBIGUOUS
   elif len(rivals) or evidence < LEAST_EVIDENCE:
     verdict = Verdict.UNRELATED
-  elif course.error * sample_s > 0.6 * max(period_s, 1 / 60):
+  elif course.error * sample_s > MOST_ERROR_FRAMES * period_s:
     verdict = Verdict.VAGUE
   else:
     verdict = Verdict.RELIABLE
+  segments = _segments(table, course, sample_s, rate, a[0].times_s[-1])
+  offsets_s = segments[0].offset_s + (np.arange(len(scores)) - top) * sample_s
   return Match(
     verdict=verdict,
     segments=segments,
     score=score,
-    evidence=float(evidence),
+    evidence=evidence,
     error_s=course.error * sample_s,
     rivals_s=offsets_s[rivals[:4]].tolist(),
     offsets_s=offsets_s[table.overlaps > 0],
@@ -147,12 +140,30 @@ def match(a: Sequence[Cue], b: Sequence[Cue], period_s: float) -> Match:
   )
 
 
+def _search(
+  a: Sequence[Cue], b: Sequence[Cue], period_s: float
+) -> tuple[Table, path.Course, float]:
+  """Returns the best course, in a table of `b` stretched by the rate given."""
+  frames = b[0].times_s[-1] / period_s
+  # A coarser time scale is added when `b` has 64 steps of it.
+  octaves = int(np.clip(np.log2(frames / 32), 3, 6))
+  least = np.clip(frames / 4, LEAST_FRAMES, _ENOUGH_FRAMES) * SAMPLES_PER_FRAME
+  described = similarity.describe(a, period_s, octaves)
+
+  def look(rate: float) -> tuple[Table, path.Course, float]:
+    table = Table(described, similarity.describe(b, period_s / rate, octaves))
+    allowed = table.overlaps >= min(least, table.overlaps.max())
+    return table, peak.refined(table, path.find(table, allowed)), rate
+
+  table, course, rate = look(1.0)
+  if abs(course.slope) * table.window < 1:
+    return table, course, rate
+  del table  # Drift blurs its windows, so it gives way to a sharper one.
+  return look(1 + float(np.clip(course.slope, -0.05, 0.05)))
+
+
 def _is_peak(curve: Curve) -> np.ndarray:
   return (curve > np.roll(curve, 1)) & (curve >= np.roll(curve, -1))
-
-
-def _peak_heights(curve: Curve) -> np.ndarray:
-  return curve[_is_peak(curve)]
 
 
 def _other_peaks(scores: Curve, top: int) -> np.ndarray:

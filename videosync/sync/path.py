@@ -5,11 +5,11 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float, Int
 
-from videosync.sync.correlation import Grid, Path, Table, doubled
+from videosync.sync.correlation import Grid, Path, Table
 from videosync.sync.similarity import SAMPLES_PER_FRAME
 
 MAX_DRIFT = 0.015
-_LEAST_JUMP = 1.5 * SAMPLES_PER_FRAME  # Webcams jitter by less.
+LEAST_JUMP = 1.5 * SAMPLES_PER_FRAME  # Webcams jitter by less.
 # The score that a stretch needs to claim a lag of its own. It is lower near
 # the lag so far, where chance has few lags to choose from.
 _NEAR, _NEAR_SCORE, _FAR_SCORE = 60 * SAMPLES_PER_FRAME, 5.0, 8.0
@@ -44,55 +44,6 @@ def find(table: Table, allowed: np.ndarray) -> Course:
 
   slopes = dict.fromkeys([0.0, *_slopes(table)])
   return max((_with_jumps(table, s, allowed) for s in slopes), key=merit)
-
-
-def refined(table: Table, course: Course) -> Course:
-  """Climbs to the peak between samples, and keeps drift that is beyond doubt."""
-  path, segment = course.path(table), course.segments()
-  reach, zoom = 64, 16
-  around = path + np.arange(-reach, reach + 1)[:, None]
-  band = table.along(table.sharpened(path), around).T.astype(float)
-  for _ in range(int(np.log2(zoom))):
-    band = doubled(band)
-  rise = np.gradient(band, 1 / zoom, axis=1)
-  bend = -np.gradient(rise, 1 / zoom, axis=1)
-  shared = table.along(table.variances, path) > 1e-3 * table.variances.max()
-
-  def climbed(sloping: bool) -> tuple[Course, float]:
-    """Newton's method; returns the course, and its slope's standard error."""
-    design = np.eye(segment[-1] + 1)[segment]
-    if sloping:
-      design = np.column_stack([design, table.centres / table.centres[-1]])
-    start = course.levels + course.slope * table.centres - path
-    change = np.zeros(design.shape[1])
-    for _ in range(40):
-      at = (start + design @ change + reach) * zoom
-      nearest = np.round(at).astype(int)
-      curvature = table.along(bend, nearest)
-      pull = table.along(rise, nearest) - curvature * (at - nearest) / zoom
-      inverse = np.linalg.pinv(design.T * curvature.clip(0) @ design)
-      step = inverse @ design.T @ pull
-      change += step / max(np.abs(design @ step).max(), 1)
-    # How far the windows pull apart gives the error (a sandwich estimate).
-    inverse = np.linalg.pinv(design.T * curvature @ design)
-    spare = max(shared.sum() - len(change), 0.5) / max(shared.sum(), 1)
-    influence = design @ inverse * pull[:, None] / np.sqrt(spare)
-    errors = np.linalg.norm(design[shared] @ influence.T, axis=1)
-    slope = course.slope + sloping * change[-1] / table.centres[-1]
-    levels = course.levels + change[segment]
-    result = Course(levels, float(slope), float(errors.max(initial=0)))
-    return result, np.linalg.norm(influence[:, -1]) / table.centres[-1]
-
-  sloping, doubt = climbed(sloping=True)
-  if abs(sloping.slope) > 5 * doubt and (course.slope or shared.sum() >= 16):
-    return sloping
-  if not course.slope:
-    return climbed(sloping=False)[0]
-  if abs(sloping.slope) > 3 * doubt:  # It has already won on its score.
-    return sloping
-  middles = np.bincount(segment, table.centres) / np.bincount(segment)
-  levels = course.levels + course.slope * middles[segment]
-  return refined(table, Course(levels, 0))
 
 
 def _score(table: Table, path: Path) -> float:
@@ -160,7 +111,7 @@ def _with_jumps(table: Table, slope: float, allowed: np.ndarray) -> Course:
     )
     needed = np.where(far, _FAR_SCORE, _NEAR_SCORE)
     claims = (support > needed) & (gain > np.maximum(own / 3, _NEAR_SCORE - 1))
-    claims &= stretches(distance <= _LEAST_JUMP) == 0
+    claims &= stretches(distance <= LEAST_JUMP) == 0
     if not claims.any():
       break
     stretch, rival = np.unravel_index((gain * claims).argmax(), gain.shape)

@@ -81,7 +81,7 @@ class Recording:
 
   @functools.cached_property
   def sound(self) -> list[Cue]:
-    """The cue in the sound, which is decoded only if the picture falls short."""
+    """The cue in the sound, decoded only if the picture falls short."""
     if not self.chapters or self.source.fps or self.source.timestamps:
       return []  # Retimed frames have left the sound's clock.
     parts = [
@@ -95,7 +95,7 @@ class Recording:
 def load(
   sources: Sequence[Source], model: Path | None = None, progress: bool = False
 ) -> list[Recording]:
-  """Reads every source; what is wrong with any is raised before the long part."""
+  """Reads every source, after checking that all of them can be."""
   problems, ready, frames = Problems(), {}, 0
   for index, source in enumerate(sources):
     with problems.gather():
@@ -124,29 +124,30 @@ def load(
     bar.update()
 
   def read(index: int) -> Recording:
-    if model:
-      return _from_model(sources[index], model)
     return _from_video(sources[index], -(-cores // len(videos)), tick)
 
   cv2.setNumThreads(1)  # Its pictures are small; the files run side by side.
   with (
     bar,
-    concurrent.futures.ThreadPoolExecutor(1 if model else cores) as pool,
+    concurrent.futures.ThreadPoolExecutor(cores) as pool,
   ):
     try:
       ready.update(zip(videos, pool.map(read, videos), strict=True))
     finally:
       stop.set()
       cv2.setNumThreads(opencv_threads)
+  if model:
+    for index in videos:
+      _embed(ready[index], model)
   return [ready[index] for index in range(len(sources))]
 
 
 def frames_of(
-  source: Source, threads: int = 0
+  source: Source, threads: int = 0, rough: bool = False
 ) -> Iterator[tuple[video.Reader, video.Frame]]:
   """Yields the frames of each chapter in turn."""
   for path in source.files:
-    with video.Reader(path, threads) as reader:
+    with video.Reader(path, threads, rough) as reader:
       for frame in reader:
         yield reader, frame
 
@@ -219,7 +220,7 @@ def _from_video(
   meter = motion.Motion()
   times_s: list[float] = []
   chapters: list[Chapter] = []
-  for reader, frame in frames_of(source, threads):
+  for reader, frame in frames_of(source, threads, rough=not source.region):
     if frame.time_s == 0:  # Chapters lie end to end.
       origin_s = times_s[-1] + 1 / reader.fps if times_s else 0
       chapters.append(Chapter(reader.path, len(times_s), reader.start_s))
@@ -235,15 +236,16 @@ def _from_video(
   return recording
 
 
-def _from_model(source: Source, workdir: Path) -> Recording:
+def _embed(recording: Recording, workdir: Path) -> None:
+  """Replaces the cues in a video's motion with a model's embedding."""
   from videosync.stmd import trained  # It loads JAX.
 
-  if source.region:
-    raise InputError("--roi cannot be used with --model, which sees it all")
-  parts = [trained.signals(workdir, path) for path in source.files]
-  # The model sees motion in a codec's noise too, so stillness is measured.
-  recording = _from_video(source, 0, lambda: None)
-  features = np.concatenate([features for _, features in parts])
+  times_s, features = [], []
+  for chapter in recording.chapters:
+    own_s, embedding = trained.signals(workdir, chapter.path)
+    times_s.append(recording.times_s[chapter.first] + own_s)
+    features.append(embedding)
+  # A model would see motion in a codec's noise too: a still video stays still.
   if recording.subject:
-    recording.subject = cues.of_features(recording.times_s, features)
-  return recording
+    parts = map(np.concatenate, (times_s, features))
+    recording.subject = cues.of_features(*parts)

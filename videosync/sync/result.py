@@ -43,7 +43,7 @@ class Camera:
     return self.offset_s + self.rate * self.recording.times_s
 
   def nearest(self, times_s: Times) -> np.ndarray:
-    """Returns the index of its frame nearest to each of the reference's times."""
+    """Returns its nearest frame's index at each of the reference's times."""
     own = self.times_s()
     return np.searchsorted((own[1:] + own[:-1]) / 2, times_s)
 
@@ -129,10 +129,12 @@ class Result:
     frames, reference = abs(self._frames(offset_s)), self.cameras[0].path
     when = f"{abs(offset_s):.3f} s ({frames:.2f} frames) "
     when += "after" if offset_s > 0 else "before"
+    when = when if frames >= 0.005 else "together with"
+    error = max(self._frames(match.error_s), 0.01)
     lines = [
-      f"{camera.path} started {when if frames >= 0.005 else 'with'} {reference}.",
-      f"  From {match.basis}, to about {self._frames(match.error_s):.2f} frames;"
-      f" confidence {camera.confidence:.1%}.",
+      f"{camera.path} started {when} {reference}.",
+      f"  From {match.basis}, to about {error:.2f} frames; "
+      f"confidence {camera.confidence:.1%}.",
     ]
     if abs(rate - 1) > 5e-7:
       drift = abs(self._frames((rate - 1) * camera.recording.times_s[-1]))

@@ -6,6 +6,7 @@ the cosines between accelerations around it (temporal self-similarity), at
 several time scales. These can be compared directly between any two views.
 """
 
+import concurrent.futures
 from collections.abc import Sequence
 
 import cv2
@@ -28,13 +29,16 @@ def describe(
 
   Each has two samples to a step of its scale, and a mean of zero.
   """
-  each = [_describe(cue, period_s, octaves) for cue in cues]
+  end_s = min(cue.times_s[-1] for cue in cues)
+  count = int(end_s / period_s * SAMPLES_PER_FRAME + 1e-6) + 1
+  grid = np.arange(-1, count + 1) * (period_s / SAMPLES_PER_FRAME)
+  with concurrent.futures.ThreadPoolExecutor(2) as pool:  # More take memory.
+    each = list(pool.map(lambda cue: _describe(cue, grid, octaves), cues))
   return [np.hstack(scale) for scale in zip(*each, strict=True)]
 
 
-def _describe(cue: Cue, period_s: float, octaves: int) -> list[Series]:
-  count = int(cue.times_s[-1] / period_s * SAMPLES_PER_FRAME + 1e-6) + 1
-  grid = np.arange(-1, count + 1) * (period_s / SAMPLES_PER_FRAME)
+def _describe(cue: Cue, grid: Times, octaves: int) -> list[Series]:
+  count = len(grid) - 2
   rows, weights = _cubic(cue.times_s, grid)
   products = [
     np.zeros((_SPANS + 1, -(-count // 2**octave)), np.float32)
@@ -127,7 +131,7 @@ def _add_products(total: np.ndarray, series: Series) -> None:
 
 def _cosines(products: np.ndarray) -> Series:
   energy, count = products[0], products.shape[1]
-  result = np.zeros((count, _SPANS), np.float32)
+  result: Series = np.zeros((count, _SPANS), np.float32)
   if not energy.any():
     return result
   # The floor keeps the noise of quiet moments small.

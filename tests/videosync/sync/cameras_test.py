@@ -101,6 +101,18 @@ def test_dropped_frames_keep_their_times(films, scene, tmp_path):
   assert offset(sync([films[0], path])) == pytest.approx(want, abs=HALF_FRAME)
 
 
+def test_repeated_frames_and_changing_exposure(films, scene, tmp_path):
+  taken = np.arange(280) * 5 // 6  # 25 fps, padded to 30.
+  light = 1 + 0.03 * np.random.default_rng(0).normal(size=280)
+  frames = rig.Camera(40).frames(scene, 0.5 + taken / 25)
+  lit = (
+    cv2.convertScaleAbs(f, alpha=light[n])
+    for f, n in zip(frames, taken, strict=True)
+  )
+  result = sync([films[0], encode(tmp_path / "b.mp4", lit)])
+  assert offset(result) == pytest.approx(0.5, abs=HALF_FRAME)
+
+
 def test_lost_frames_give_segments_and_no_offset(scene, tmp_path):
   times = np.delete(seconds(1, 600), range(300, 310))
   a = rig.Camera(0).film(tmp_path / "a.mp4", scene, 0, 630)
@@ -126,9 +138,10 @@ def test_clock_drift(tracked, rate, points):
   assert result.cameras[1].rate == pytest.approx(rate, abs=1e-4)
 
 
-def test_drift_and_a_jump_together(tracked):
+@pytest.mark.parametrize("points", [slice(None), slice(10)])
+def test_drift_and_a_jump_together(tracked, points):
   times = np.delete(2 + 1.002 * seconds(0, 3000), range(2000, 2010))
-  files = [tracked(0, seconds(0, 3100)), tracked(60, times)]
+  files = [tracked(0, seconds(0, 3100)), tracked(60, times, points=points)]
   before, after = sync(files, fps=30).cameras[1].segments
   assert before.at(10) == pytest.approx(times[300], abs=HALF_FRAME)
   assert after.at(90) == pytest.approx(times[2700], abs=HALF_FRAME)
@@ -201,7 +214,7 @@ def test_a_model_replaces_the_motion(films, scene, monkeypatch):
 
   stand_in = types.SimpleNamespace(signals=signals)
   monkeypatch.setattr(videosync.stmd, "trained", stand_in, raising=False)
-  assert offset(sync(films[:2], model="W")) == pytest.approx(2.51, abs=0.005)
+  assert offset(sync(films[:2], model=".")) == pytest.approx(2.51, abs=0.005)
 
 
 def test_noise_and_keyframes_are_not_motion(tmp_path):
@@ -213,7 +226,7 @@ def test_no_overlap_is_refused(films, scene, tmp_path):
   later = rig.Camera(50).film(tmp_path / "b.mp4", scene, 10.1, 200)
   result = sync([films[0], later])
   assert result.status == "refused" and "may not overlap" in result.reason
-  assert result.cameras[1].confidence < 0.99
+  assert result.cameras[1].match.confidence < 0.99
 
 
 def test_a_repeating_motion_lists_its_rivals(tracked):

@@ -7,7 +7,7 @@ from configs import fsvda_base
 
 def get_config() -> ConfigDict:
   config = fsvda_base.get_config()
-  config.epochs = 40
+  config.epochs = 80
   config.data.source = "generated:day/train"
   config.data.target = "generated:night/train"
   config.data.val = "generated:night/val"

@@ -9,7 +9,7 @@ def get_config() -> ConfigDict:
   config = stmd_base.get_config()
   config.comparisons = ("untrained",)
   config.data.update(size=64, stride=0)
-  config.update(epochs=10, steps_per_epoch=50, batch_size=8)
+  config.update(epochs=16, steps_per_epoch=50, batch_size=8)
   config.optimizer.update(schedule="cosine", learning_rate=3e-3)
   config.optimizer.backbone_rate_factor = 1.0
   config.model.init = "random"

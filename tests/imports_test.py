@@ -41,6 +41,8 @@ def imported_by(path):
     ("videosync/sync/*.py", TRAINING | {"train_lib"}),
     ("fsvda/methods/*.py", LOADING),
     ("fsvda/step.py", LOADING),
+    ("videosync/stmd/stage_one.py", LOADING),
+    ("videosync/stmd/baselines.py", LOADING),
     ("*.py", {"tensorflow", "torch", "transformers"}),
   ],
 )

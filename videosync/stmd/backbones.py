@@ -20,7 +20,7 @@ Images = Float[Array, "B H W C"]
 
 def _standardise(images: Images) -> Images:
   """From 0..1 to the statistics of ImageNet, on which the weights were made."""
-  mean, std = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+  mean, std = jnp.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
   return (images - mean) / std
 
 

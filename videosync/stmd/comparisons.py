@@ -85,7 +85,9 @@ def earlier_epochs(config: ConfigDict) -> tuple[int, ...]:
 
 
 def _untrained(run: Run) -> Iterator[Row]:
-  yield run.row("untrained", tracking.track(*run.first[:2], run.footage))
+  model, params, _ = run.first
+  tracks = tracking.track(model, params | model.first_memory(), run.footage)
+  yield run.row("untrained", tracks)
 
 
 def _paper_head(run: Run) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import typing
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Float, Key
 
 Image = Float[Array, "H W C"]
@@ -67,11 +68,14 @@ def colours(image: Image, parts: Parts) -> Float[Array, "Q C"]:
   return jnp.einsum("hwq,hwc->qc", weights, image)
 
 
-def foreground_moments(image: Image, parts: Parts) -> Float[Array, "Q 5"]:
+def foreground_moments(
+  image: Image, parts: Parts, palette: Float[Array, "Q C"]
+) -> Float[Array, "Q 5"]:
   """The x, y, width, height and log mass of what lies around each part.
 
   A part's own position jitters with the encoder's stride. These are read from
-  the pixels, and follow a small subject to a fraction of one.
+  the pixels, and follow a small subject to a fraction of one. `palette` holds
+  each part's usual colour.
   """
   around = jnp.exp(-squared_distances(parts, len(image)) / (2 * 2**2))
 
@@ -79,9 +83,10 @@ def foreground_moments(image: Image, parts: Parts) -> Float[Array, "Q 5"]:
     return colour / (jnp.linalg.norm(colour, axis=-1, keepdims=True) + 1e-3)
 
   # A neighbour of another colour should not drag the part along.
-  alike = jnp.sum(hue(image)[:, :, None] * hue(colours(image, parts)), axis=-1)
+  alike = jnp.sum(hue(image)[:, :, None] * hue(palette), axis=-1)
+  # Squaring quietens noise, and levelling off evens out shading.
   strength = image.max(axis=-1, keepdims=True) ** 2 + 1e-6
-  weights = around * jnp.exp(10 * (alike - 1)) * strength
+  weights = around * jnp.exp(5 * (alike - 1)) * strength / (strength + 0.25**2)
   mean, covariance = moments(weights + 1e-12, grid(len(image)))
   spread = jnp.sqrt(jnp.diagonal(covariance, axis1=1, axis2=2))
   return jnp.c_[mean, spread, jnp.log(weights.sum(axis=(0, 1)) + 1e-12)]
@@ -92,7 +97,7 @@ def render(parts: Parts, colour: Float[Array, "Q C"], size: int) -> Image:
   return jnp.max(gaussians(parts, size)[..., None] * colour, axis=2)
 
 
-class Warp(typing.NamedTuple):
+class Warp(struct.PyTreeNode):
   """A thin-plate spline, from a warped picture's points to the original's."""
 
   linear: Float[Array, "2 2"]

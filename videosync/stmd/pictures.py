@@ -97,7 +97,7 @@ def _parts(run: Run) -> Figure:
 
 def _reconstructions(run: Run) -> Figure:
   videos, frames = _sample(run, 3)
-  model, params = run.learned.model, run.learned.params
+  model, params = run.learned.model, run.learned.weights
   image, other = (
     np.stack([run.footage.read(v, f) for f in frames]) for v in videos[:2]
   )

@@ -49,10 +49,14 @@ class PartModel:
   def locate(self, params: dict, frames: UInt8[Array, "B H W 3"]) -> Parts:
     return jax.vmap(geometry.locate)(self.heatmaps(params, frames / 255))
 
-  def track(self, params: dict, frames: UInt8[Array, "B H W 3"]) -> dict:
-    """Each frame's parts, and the foreground around them."""
-    parts = self.locate(params, frames)
-    around = jax.vmap(geometry.foreground_moments)(frames / 255, parts)
+  def track(self, weights: dict, frames: UInt8[Array, "B H W 3"]) -> dict:
+    """Each frame's parts, and the foreground around them.
+
+    `weights` are a state's params and memory together.
+    """
+    parts = self.locate(weights, frames)
+    measure = jax.vmap(geometry.foreground_moments, (0, 0, None))
+    around = measure(frames / 255, parts, weights["palette"])
     return parts._asdict() | {"foreground": around}
 
   def swap(
@@ -61,18 +65,23 @@ class PartModel:
     image: UInt8[Array, "B H W 3"],
     other: UInt8[Array, "B H W 3"],
   ) -> tuple[Images, Images]:
-    pose, other_parts = self.locate(params, image), self.locate(params, other)
-    return self.repaint(params, pose, other / 255, other_parts)
+    """Repaints `image` in the colours of the `other` view."""
+    colours = jax.vmap(geometry.colours)(
+      other / 255, self.locate(params, other)
+    )
+    return self.repaint(
+      params, self.locate(params, image), colours, image.shape[1]
+    )
 
   def repaint(
-    self, params: dict, pose: Parts, other: Images, other_parts: Parts
+    self, params: dict, pose: Parts, colours: Float[Array, "B Q 3"], size: int
   ) -> tuple[Images, Images]:
-    """Draws `pose` in the other view's colours: coarsely, then decoded."""
-    colours = jax.vmap(geometry.colours)(other, other_parts)
-    coarse = jax.vmap(geometry.render, (0, 0, None))(
-      pose, colours, other.shape[1]
-    )
+    """Draws the parts: coarsely, and then through the decoder."""
+    coarse = jax.vmap(geometry.render, (0, 0, None))(pose, colours, size)
     return coarse, self.decoder.apply({"params": params["decoder"]}, coarse)
+
+  def first_memory(self) -> dict:
+    return {"palette": jnp.full((self.encoder.parts, 3), 0.5, jnp.float32)}
 
 
 Initialised = tuple[PartModel, dict, dict]
@@ -110,15 +119,19 @@ def build(
     key = jax.random.fold_in(jax.random.key(config.seed), state.step)
     keys = parallel.example_keys(key, len(pairs))
 
-    def loss(params: dict) -> tuple[losses.Scalar, Metrics]:
-      terms = _terms(config, model, params, state.frozen, pairs, keys)
-      total = sum(config.loss[f"{n}_weight"] * x for n, x in terms.items())
-      return total, {"loss": total, **terms}
+    def loss(params: dict) -> tuple[losses.Scalar, tuple[Metrics, Array]]:
+      terms, colours = _terms(config, model, params, state.frozen, pairs, keys)
+      weighted = [config.loss[f"{n}_weight"] * x for n, x in terms.items()]
+      total = jnp.stack(weighted).sum()
+      return total, ({"loss": total, **terms}, colours)
 
-    grads, metrics = parallel.mean(jax.grad(loss, has_aux=True)(state.params))
-    return state.update(optimizer, grads, {}), metrics
+    grads, (metrics, colours) = parallel.mean(
+      jax.grad(loss, has_aux=True)(state.params)
+    )
+    memory = {"palette": 0.95 * state.memory["palette"] + 0.05 * colours}
+    return state.update(optimizer, grads, memory), metrics
 
-  return State.create(optimizer, params, frozen, {}), step
+  return State.create(optimizer, params, frozen, model.first_memory()), step
 
 
 def _terms(
@@ -128,8 +141,8 @@ def _terms(
   frozen: dict,
   pairs: Pairs,
   keys: Key[Array, " B"],
-) -> Metrics:
-  """Each loss's mean over examples; the first view of a pair is rebuilt."""
+) -> tuple[Metrics, Float[Array, "Q 3"]]:
+  """Rebuilds each pair's first view. Returns the mean losses and colours."""
   image, other = pairs[:, 0] / 255, pairs[:, 1] / 255
   pose_keys, warp_keys, warped_keys = jax.vmap(
     lambda k: jax.random.split(k, 3)
@@ -144,7 +157,8 @@ def _terms(
   *maps, warped_maps = jnp.split(model.heatmaps(params, views), 3)
   pose, other_parts = map(jax.vmap(geometry.locate), maps)
   unwarped = jax.vmap(geometry.locate_unwarped)(warped_maps, warps)
-  _, rebuilt = model.repaint(params, pose, other, other_parts)
+  colours = jax.vmap(geometry.colours)(other, other_parts)
+  _, rebuilt = model.repaint(params, pose, colours, image.shape[1])
 
   near = jax.vmap(losses.near_parts, (0, None))(pose.mean, image.shape[1])
   terms = {
@@ -160,7 +174,7 @@ def _terms(
     vgg = backbones.VGG(model.decoder.dtype)
     features = (vgg.apply(frozen, x) for x in (image, rebuilt))
     terms["perceptual"] = losses.perceptual_loss(*features)
-  return jax.tree.map(jnp.mean, terms)
+  return jax.tree.map(jnp.mean, terms), colours.mean(axis=0)
 
 
 def _recolour(

@@ -26,15 +26,17 @@ class LearnedParts:
   """`earlier` holds the tracks after some epochs, if they were asked for."""
 
   model: stage_one.PartModel
-  params: dict
+  weights: dict
   history: History
   tracks: Tracks
   earlier: dict[int, Tracks]
 
 
-def track(model: stage_one.PartModel, params: dict, footage: Footage) -> Tracks:
+def track(
+  model: stage_one.PartModel, weights: dict, footage: Footage
+) -> Tracks:
   run = parallel.compile_inference(model.track, rows_per_device=32)
-  rows = list(run(params, footage.read_all()))
+  rows = list(run(weights, footage.read_all()))
   return {name: footage.by_video(row[name] for row in rows) for name in rows[0]}
 
 
@@ -57,7 +59,7 @@ def learn(
 
   def end_of_epoch(state: State, epochs_done: int) -> tuple[State, dict]:
     if epochs_done in kept:
-      tracks = track(model, state.params, footage)
+      tracks = track(model, state.params | state.memory, footage)
       with files.writing(kept[epochs_done]) as partial:
         joined = {k: np.concatenate(videos) for k, videos in tracks.items()}
         safetensors.numpy.save_file(joined, partial)
@@ -83,5 +85,6 @@ def learn(
     }
     for epoch, path in kept.items()
   }
-  tracks = track(model, state.params, footage)
-  return LearnedParts(model, state.params, history, tracks, earlier)
+  weights = state.params | state.memory
+  tracks = track(model, weights, footage)
+  return LearnedParts(model, weights, history, tracks, earlier)

@@ -45,7 +45,7 @@ def save(
     "candidate": fit.candidate,
   }
   weights = {
-    "encoder": learned.params["encoder"],
+    "parts": {name: learned.weights[name] for name in ("encoder", "palette")},
     "backgrounds": np.stack(videos.backgrounds),
     "head": fit.variables,
   }
@@ -102,8 +102,7 @@ class Synchroniser:
             else picture
           )
 
-    encoder = {"encoder": self._weights["encoder"]}
-    features = np.stack(list(self._track(encoder, pictures())))
+    features = np.stack(list(self._track(self._weights["parts"], pictures())))
     return Track(np.array(times), features, camera)
 
   def offset_s(self, a: PathLike, b: PathLike) -> float:

@@ -1,0 +1,101 @@
+import itertools
+import json
+
+import jax
+import numpy as np
+import pytest
+
+import main
+from configs import stmd_table1
+from input_pipeline import cube_sphere, video
+from input_pipeline.errors import InputError
+from train_lib import checkpoints
+from videosync.stmd import backbones, train, trained
+
+
+def cut(source, path, start, stop):
+  with video.Reader(source) as reader:
+    frames = itertools.islice(reader, start, stop)
+    video.write(path, map(reader.pixels, frames), reader.fps, crf=10)
+  return path
+
+
+@pytest.fixture(scope="module")
+def finished_run(small_config, tmp_path_factory):
+  workdir = tmp_path_factory.mktemp("run")
+  train.train(small_config(), workdir)
+  return workdir
+
+
+def test_run_scores_every_test_pair_and_beats_chance(finished_run):
+  results = json.loads((finished_run / "results.json").read_text())
+  # 40 test frames hold 33 clips; at offset t, 33 - |t| pairs.
+  assert results["pairs"] == 9 * 33 - 20
+  assert 3 / 9 < results["d0"] <= results["d1"] <= results["d3"]
+  pictures = {path.stem for path in (finished_run / "report").glob("*.png")}
+  assert {"cmc", "parts", "reconstructions", "similarity"} <= pictures
+
+
+def test_run_that_is_stopped_in_each_stage_ends_the_same(
+  finished_run, small_config, tmp_path, monkeypatch
+):
+  save, saved = checkpoints.Checkpoints.save, []
+
+  def save_and_stop(self, step, *content):
+    save(self, step, *content)
+    saved.append(step)
+    if len(saved) in (3, 15):
+      raise KeyboardInterrupt
+
+  monkeypatch.setattr(checkpoints.Checkpoints, "save", save_and_stop)
+  for _ in range(2):
+    with pytest.raises(KeyboardInterrupt):
+      train.train(small_config(), tmp_path)
+  train.train(small_config(), tmp_path)
+  assert saved == [*range(10, 121, 10), *range(10, 61, 10)]
+  for name in ("model/weights.safetensors", "results.json"):
+    assert (tmp_path / name).read_bytes() == (finished_run / name).read_bytes()
+
+
+def test_model_finds_the_offset_of_short_clips(finished_run, rig, tmp_path):
+  a = cut(rig / "cam0.mp4", tmp_path / "a.mp4", 20, 60)
+  b = cut(rig / "cam1.mp4", tmp_path / "b.mp4", 23, 63)
+  model = trained.Synchroniser(finished_run)
+  assert [model.offset_s(a, b), model.offset_s(b, a)] == [3 / 24, -3 / 24]
+  video.write(tmp_path / "c.mp4", np.full((20, 32, 32, 3), 200, np.uint8), 24)
+  with pytest.raises(InputError, match="no camera of the training rig"):
+    model.offset_s(a, tmp_path / "c.mp4")
+
+
+def test_every_comparison_gives_a_row(small_config, rig, tmp_path, monkeypatch):
+  resnet = backbones.ResNet(backbones.ResNetSize((1,), 4), 32)
+  params = resnet.init(jax.random.key(0), np.zeros((1, 32, 32, 3)))["params"]
+  monkeypatch.setattr(backbones, "load_resnet", lambda _: (resnet.size, params))
+  config = small_config()
+  config.comparisons = stmd_table1.get_config().comparisons
+  config.data.keypoints = str(rig)
+  config.steps_per_epoch = 2
+  config.head.update(epochs=1, steps_per_epoch=2)
+  rows = train.train(config, tmp_path)["comparisons"]
+  assert list(rows) == [
+    "paper_head", "untrained", "points", "points_encoded", "tcc_ds1",
+    "lamv_ds1", "synnet_parts", "synnet_points", "epoch_1", "background_kept",
+  ]  # fmt: skip
+  assert {row["pairs"] for row in rows.values()} == {277}
+  assert (
+    rows["untrained"]["point_error_widths"]
+    != rows["epoch_1"]["point_error_widths"]
+  )
+
+
+def test_unsynchronised_videos_become_training_data(small_config, tmp_path):
+  cube_sphere.write(tmp_path / "whole", frames=420)
+  a = cut(tmp_path / "whole/cam0.mp4", tmp_path / "a.mp4", 0, 400)
+  b = cut(tmp_path / "whole/cam1.mp4", tmp_path / "b.mp4", 17, 420)
+  assert (
+    main.main(["sync", str(a), str(b), "--trim", f"--out={tmp_path}/out"]) == 0
+  )
+  results = train.train(
+    small_config(tmp_path / "out/trimmed"), tmp_path / "run"
+  )
+  assert results["d0"] > 3 / 9

@@ -98,6 +98,9 @@ def _with_geometry(
   # F is fitted robustly, and would pass over a jump or take it for drift.
   while len(best.segments) < 8 and (split := views.split(best)):
     best = views.fit(split.segments, steps=4, drifting=True)
+  if len(match.segments) > 1:  # Fast motion's jumps are past that search.
+    jumping = views.fit(match.segments, steps=8, drifting=True)
+    best = jumping if jumping.misfit < 0.9 * best.misfit else best
   if abs(best.segments[0].rate - 1) < 5 * best.rate_error:
     middle_s = float(np.median(views.times_s))
     level = [

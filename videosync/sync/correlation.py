@@ -106,9 +106,14 @@ class Table:
 
 
 def doubled(grid: np.ndarray) -> np.ndarray:
-  """Returns `grid` with a cubic midpoint after each of its columns."""
-  x = np.pad(grid, ((0, 0), (1, 2)), "edge")
-  middle = (9 * (x[:, 1:-2] + x[:, 2:-1]) - x[:, :-3] - x[:, 3:]) / 16
+  """Returns `grid` with a midpoint (Lagrange's, of six) after each column."""
+  x = np.pad(grid, ((0, 0), (2, 3)), "edge")
+  near, mid, far = (
+    x[:, 2:-3] + x[:, 3:-2],
+    x[:, 1:-4] + x[:, 4:-1],
+    x[:, :-5] + x[:, 5:],
+  )
+  middle = (150 * near - 25 * mid + 3 * far) / 256
   return np.stack([grid, middle], axis=-1).reshape(len(grid), -1)
 
 

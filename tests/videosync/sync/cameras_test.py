@@ -110,7 +110,8 @@ def test_repeated_frames_and_changing_exposure(films, scene, tmp_path):
     for f, n in zip(frames, taken, strict=True)
   )
   result = sync([films[0], encode(tmp_path / "b.mp4", lit)])
-  assert offset(result) == pytest.approx(0.5, abs=HALF_FRAME)
+  # Padding shows a frame 0.4 of a period late, on average.
+  assert offset(result) == pytest.approx(0.5 - 0.4 / 30, abs=HALF_FRAME)
 
 
 def test_lost_frames_give_segments_and_no_offset(scene, tmp_path):

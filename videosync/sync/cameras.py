@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import tqdm
-
 from input_pipeline import chapters, video
 from input_pipeline.errors import InputError
-from videosync.sync import clock, compare, exports, pair, recording
+from videosync.sync import bars, clock, compare, exports, pair, recording
 from videosync.sync.pair import Match, Verdict
 from videosync.sync.recording import Recording, Source
 from videosync.sync.result import Camera, Result
@@ -64,7 +62,7 @@ def sync(
     exports.check(Path(out), sources)
   recordings = recording.load(sources, Path(model) if model else None, progress)
   pairs = list(itertools.combinations(range(len(sources)), 2))
-  bar = tqdm.tqdm(pairs, "Matching", leave=False, delay=2, disable=not progress)
+  bar = bars.bar("Matching pairs", len(pairs), progress, pairs)
   tried = {
     (a, b): compare.compare(recordings[a], recordings[b]) for a, b in bar
   }
@@ -92,7 +90,7 @@ def assemble(
     if not into:
       cameras.append(Camera(own, reason=_why_untried(recordings[0], own)))
       continue
-    other = max(into, key=lambda c: _rank(into[c], placed, direct=c == 0))
+    other = max(into, key=lambda c: _rank(into[c], direct=c == 0))
     match, partner = into[other], recordings[other]
     camera = Camera(own, match=match, partner=partner)
     if placed:
@@ -116,10 +114,10 @@ def assemble(
   return Result(cameras)
 
 
-def _rank(match: Match, placed: bool, direct: bool) -> tuple[float, ...]:
+def _rank(match: Match, direct: bool) -> tuple[float, ...]:
   sure = match.verdict is Verdict.RELIABLE
   jumps = sure and len(match.segments) > 1
-  return (jumps, sure, direct and not placed, match.evidence)
+  return (jumps, sure, direct, match.evidence)
 
 
 def _why_untried(reference: Recording, own: Recording) -> str:
@@ -138,7 +136,8 @@ def _why_refused(match: Match, other: str) -> str:
   if match.verdict is Verdict.AMBIGUOUS:
     offsets_s = sorted([match.segments[0].offset_s, *match.rivals_s])
     return (
-      f"the motion repeats, so it fits {other} about as well at each of "
+      f"it is ambiguous: periodic or repeated motion fits {other} about as "
+      "well at each of "
       f"{', '.join(f'{s:+.3f}' for s in offsets_s)} s"
     )
   if match.verdict is Verdict.VAGUE:

@@ -38,12 +38,9 @@ def too_short(recording: Recording, period_s: float) -> bool:
   return min(periods + 1, len(recording.times_s)) < pair.LEAST_FRAMES
 
 
-def _order(recording: Recording) -> tuple[float, list[bytes]]:
+def _order(recording: Recording) -> tuple[float, list[bytes], str]:
   steps = [cue.steps[:256].tobytes() for cue in recording.subject]
-  return recording.times_s[-1], [
-    *steps,
-    recording.source.name.encode(errors="replace"),
-  ]
+  return recording.times_s[-1], steps, recording.source.name
 
 
 def _attempts(
@@ -75,34 +72,38 @@ def _with_geometry(
   """Returns geometry's answer where it is decisive, and else `match`."""
   if match.score < pair.NOTABLE_SCORE:
     return match
-
   longest = max(match.segments, key=lambda s: s.end_s - s.start_s)
   whole = dataclasses.replace(longest, start_s=0, end_s=float(b.times_s[-1]))
 
-  def misfit(segments: list[Segment], shift_s: float) -> float:
-    moved = [s.shifted(shift_s) for s in segments]
-    return geometry.Views(a, b, moved[0], period_s).fit(moved).misfit
+  middle_s = (longest.start_s + longest.end_s) / 2
+
+  def fitted(line: Segment, steps: int) -> geometry.Fit:
+    return geometry.Views(a, b, line, period_s).fit(
+      [line], steps, drifting=True
+    )
 
   shifts_s = [0, *(s - match.segments[0].offset_s for s in match.rivals_s)]
-  rivals = {shift_s: misfit([whole], shift_s) for shift_s in shifts_s}
-  chosen_s = min(rivals, key=rivals.__getitem__)
-  views = geometry.Views(a, b, whole.shifted(chosen_s), period_s)
-  best = views.fit([whole.shifted(chosen_s)], steps=8, drifting=True)
+  fits = [fitted(whole.shifted(shift_s), steps=8) for shift_s in shifts_s]
+  best = min(fits, key=lambda fit: fit.misfit)
+  line = best.segments[0]
   # Labels that differ between views, or a moving camera, fit nowhere well.
-  far_s = 30 * period_s
-  beside = [misfit(best.segments, shift_s) for shift_s in (-far_s, far_s)]
-  others = beside + [x for s, x in rivals.items() if abs(s - chosen_s) > far_s]
+  beside = [fitted(line.shifted(n * period_s), 0).misfit for n in (-30, 30)]
+  others = beside + [
+    fit.misfit
+    for fit in fits
+    if abs(fit.segments[0].at(middle_s) - line.at(middle_s)) > period_s
+  ]
   if np.isinf(beside).any() or not min(others) > _DECISIVE / 2 * best.misfit:
     return match
 
   # F is fitted robustly, and would pass over a jump or take it for drift.
+  views = geometry.Views(a, b, line, period_s)
   while len(best.segments) < 8 and (split := views.split(best)):
     best = views.fit(split.segments, steps=4, drifting=True)
   if len(match.segments) > 1:  # Fast motion's jumps are past that search.
     jumping = views.fit(match.segments, steps=8, drifting=True)
     best = jumping if jumping.misfit < 0.9 * best.misfit else best
   if abs(best.segments[0].rate - 1) < 5 * best.rate_error:
-    middle_s = float(np.median(views.times_s))
     level = [
       Segment(s.start_s, s.end_s, s.at(middle_s) - middle_s, 1.0)
       for s in best.segments

@@ -118,7 +118,7 @@ def match(a: Sequence[Cue], b: Sequence[Cue], period_s: float) -> Match:
   rivals = peaks[as_good | (scores[peaks] > 0.75 * score)]
 
   sample_s = period_s / SAMPLES_PER_FRAME
-  if len(rivals) and score > NOTABLE_SCORE:
+  if len(rivals) and (score > NOTABLE_SCORE or _repeats(scores)):
     verdict = Verdict.AMBIGUOUS
   elif len(rivals) or evidence < LEAST_EVIDENCE:
     verdict = Verdict.UNRELATED
@@ -160,6 +160,13 @@ def _search(
     return table, course, rate
   del table  # Drift blurs its windows, so it gives way to a sharper one.
   return look(1 + float(np.clip(course.slope, -0.05, 0.05)))
+
+
+def _repeats(scores: Curve) -> bool:
+  """Whether the curve is a comb: so many equal peaks that none looks high."""
+  power = np.abs(np.fft.rfft(scores, 2 * len(scores))) ** 2
+  echo = np.fft.irfft(power)[: len(scores)]
+  return bool(echo[np.argmax(echo < 0) :].max() > 0.8 * echo[0])
 
 
 def _is_peak(curve: Curve) -> np.ndarray:

@@ -31,6 +31,7 @@ def write(path: Path, result: Result) -> None:
         axes.axvline(peak_s, color="C2" if found else "C3", lw=5, alpha=0.3)
       axes.plot(match.offsets_s, match.scores, lw=0.8)
       axes.set(xlabel="offset (s)", ylabel="score (σ of chance)")
+      axes.set_ylim(top=max(10, 1.05 * match.scores.max()))
       axes.spines[["top", "right"]].set_visible(False)
     else:
       title += ": nothing to compare"

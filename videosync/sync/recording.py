@@ -4,19 +4,17 @@ import concurrent.futures
 import dataclasses
 import functools
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-import tqdm
 from jaxtyping import Int
 
 from input_pipeline import keypoints, sound, timestamps, video
 from input_pipeline.errors import InputError, Problems
-from videosync.sync import cues, geometry, motion
+from videosync.sync import bars, cues, geometry, motion
 from videosync.sync.cues import Cue, Times
 from videosync.sync.pair import LEAST_FRAMES
 
@@ -108,15 +106,7 @@ def load(
   videos = [i for i in range(len(sources)) if i not in ready]
   cores = os.cpu_count() or 1
   stop, opencv_threads = threading.Event(), cv2.getNumThreads()
-  bar = tqdm.tqdm(
-    desc="Reading",
-    total=frames,
-    unit=" frames",
-    delay=2,
-    mininterval=0.2 if sys.stderr.isatty() else 5,
-    leave=False,
-    disable=not progress,
-  )
+  bar = bars.bar("Reading frames", frames, progress)
 
   def tick() -> None:
     if stop.is_set():

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import tqdm
 
 from input_pipeline import video
-from videosync.sync import recording
+from videosync.sync import bars, recording
 from videosync.sync.cues import Times
 from videosync.sync.result import Camera, Result
 
@@ -89,7 +88,4 @@ def _encode(
   fps: float,
   progress: bool,
 ) -> None:
-  bar = tqdm.tqdm(
-    frames, path.name, count, leave=False, delay=2, disable=not progress
-  )
-  video.write(path, bar, fps)
+  video.write(path, bars.bar(path.name, count, progress, frames), fps)

@@ -82,8 +82,11 @@ class Result:
   def __str__(self) -> str:
     lines = [line for c in self.cameras[1:] for line in self._sentences(c)]
     if len(self.placed) > 2:
-      first = min(self.placed.values(), key=lambda c: c.times_s()[0])
-      lines.append(f"{first.path} started first.")
+      first, second, *_ = sorted(
+        self.placed.values(), key=lambda c: c.times_s()[0]
+      )
+      if self._frames(second.times_s()[0] - first.times_s()[0]) > 0.5:
+        lines.append(f"{first.path} started first.")
     for camera in self.placed.values():
       if (
         number := camera.recording.frames[0]

@@ -230,17 +230,18 @@ def test_no_overlap_is_refused(films, scene, tmp_path):
   assert result.cameras[1].match.confidence < 0.99
 
 
-def test_a_repeating_motion_lists_its_rivals(tracked):
-  loop = rig.Scene(cycle_s=2)
+@pytest.mark.parametrize("cycle_s", [0.4, 2])
+def test_a_repeating_motion_lists_its_rivals(tracked, cycle_s):
+  loop = rig.Scene(cycle_s=cycle_s)
   files = [
     tracked(0, seconds(0, 400), loop),
     tracked(60, seconds(0.5, 400), loop),
   ]
   answer = sync(files, fps=30).to_json()
   rivals = np.array(answer["cameras"][1]["rivals_s"])
-  assert answer["status"] == "refused" and "repeats" in answer["reason"]
+  assert answer["status"] == "refused" and "periodic" in answer["reason"]
   assert len(rivals) > 1
-  np.testing.assert_allclose(rivals % 2, 0.5, atol=0.04)
+  np.testing.assert_allclose(rivals % cycle_s, 0.5 % cycle_s, atol=0.04)
 
 
 def test_a_camera_that_fits_nowhere_is_named_and_a_chain_is_followed(tracked):

@@ -60,4 +60,8 @@ def get_config() -> ConfigDict:
   optimizer.weight_decay = 1e-4
   # Not in the paper: without it, the heads' rate overshoots on a ViT.
   optimizer.max_gradient_norm = 5.0
+
+  # For the `sweep` command, which runs every combination. An empty list keeps
+  # the value above.
+  config.sweep = ConfigDict(dict(methods=(), shots=(), supports=(), seeds=()))
   return config.lock()

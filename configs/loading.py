@@ -3,6 +3,7 @@
 import ast
 import difflib
 import importlib
+import re
 import runpy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -57,12 +58,17 @@ def _override(config: ConfigDict, field: str, text: str) -> None:
 
 
 def _parse(text: str, kind: type) -> Any:
-  value = ast.literal_eval(text.capitalize() if kind is bool else text)
   if kind is tuple:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
+    words = (word.strip(" '\"") for word in text.strip("()[]").split(","))
+    return tuple(_number_or_word(word) for word in words if word)
+  value = ast.literal_eval(text.capitalize() if kind is bool else text)
   if type(value) is not kind and (type(value), kind) != (int, float):
     raise TypeError(text)
   return kind(value)
+
+
+def _number_or_word(word: str) -> Any:
+  return ast.literal_eval(word) if re.fullmatch(r"-?[\d.]+", word) else word
 
 
 def _leaves(config: ConfigDict, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -14,6 +14,8 @@ def over_time(
   query: Heads, key: Heads, value: Heads
 ) -> Float[Array, "B T N D"]:
   """Each position attends to itself in every frame."""
+  if jax.default_backend() != "cpu":
+    return elementwise(query, key, value)
   rows = (
     einops.rearrange(x, "b t n h c -> b n h t c") for x in (query, key, value)
   )
@@ -31,6 +33,16 @@ def over_space(
     einops.rearrange(x, "b t n h c -> b t h n c") for x in (query, key, value)
   )
   return einops.rearrange(_attend(*rows), "b t h n c -> b t n (h c)")
+
+
+def elementwise(
+  query: Heads, key: Heads, value: Heads
+) -> Float[Array, "B T N D"]:
+  """`over_time` by multiplying and summing, as 8 frames waste a matrix unit."""
+  q, k, v = (x.astype(jnp.float32) for x in (query, key, value))
+  scores = jnp.sum(q[:, :, None] * k[:, None], axis=-1) * q.shape[-1] ** -0.5
+  out = jnp.sum(jax.nn.softmax(scores, 2)[..., None] * v[:, None], axis=2)
+  return out.reshape(*out.shape[:3], -1).astype(value.dtype)
 
 
 def fused(
@@ -63,6 +75,6 @@ def _attend(
   key: Float[Array, "*rows K C"],
   value: Float[Array, "*rows K C"],
 ) -> Float[Array, "*rows Q C"]:
-  scores = jnp.matmul(query, key.mT, preferred_element_type=jnp.float32)
-  weights = jax.nn.softmax(scores * query.shape[-1] ** -0.5)
+  scores = (query @ key.mT).astype(jnp.float32) * query.shape[-1] ** -0.5
+  weights = jax.nn.softmax(scores)
   return weights.astype(value.dtype) @ value

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 from collections.abc import Iterator
 
-import grain
 import numpy as np
 from jaxtyping import Int, UInt8
 from ml_collections import ConfigDict
@@ -44,39 +43,23 @@ class Task:
     """Changes whenever a training clip or its label does."""
     content = [
       (clip.digest, class_key(clip.label))
-      for split in self._domains()
+      for split in self.domains()
       for clip in split.videos.clips
     ]
     return hashlib.sha256(ascii(content).encode()).hexdigest()
 
   def typical_clip_s(self) -> float:
     """The median duration of the supports, or else of the source clips."""
-    videos = self._domains()[-1].videos
+    videos = self.domains()[-1].videos
     return float(np.median(np.divide(videos.lengths, videos.rates)))
 
-  def batches(
-    self, plan: sampling.BatchPlan, seed: int, epochs: int, first_step: int
-  ) -> grain.IterDataset:
-    domains = self._domains()
-    source, target, *_ = [split.videos.lengths for split in domains] + [[]]
+  def lengths(self) -> tuple[list[int], list[int]]:
+    """The frames in each source video, and in each support."""
+    source, *target = (split.videos.lengths for split in self.domains())
+    return source, target[0] if target else []
 
-    def load(row: Int[np.ndarray, "3"]) -> dict:
-      domain, video, start = row
-      split = domains[domain]
-      wanted = plan.snippet_frames(start, split.videos.lengths[video])
-      return {
-        "clips": split.videos.read(video, wanted),
-        "labels": split.labels[video],
-      }
-
-    return batches.for_training(
-      lambda epoch: sampling.epoch_rows(plan, seed, epoch, source, target),
-      load,
-      epochs,
-      first_step,
-    )
-
-  def _domains(self) -> list[Split]:
+  def domains(self) -> list[Split]:
+    """The source, and the supports if there are any."""
     return [self.splits[role] for role in _TRAINING if role in self.splits]
 
 

@@ -1,5 +1,6 @@
 """Class probabilities for clips, the same in evaluation and in `predict`."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 
 import jax
@@ -7,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fsvda.methods.base import Method
-from fsvda.timesformer import Architecture, Backbone, Clips
+from fsvda.timesformer import Architecture, Backbone, Clips, Tokens
 from train_lib import parallel
 
 MODEL_KIND = "video classifier"
@@ -18,21 +19,32 @@ Classify = Callable[[dict, Iterable[np.ndarray]], Iterator[np.ndarray]]
 def make_backbone(arch: Architecture) -> Backbone:
   """Returns the backbone as it runs best on this machine."""
   # A CPU is quickest on as little as fits its caches.
-  chunk = 2 if jax.default_backend() == "cpu" else 24
-  return Backbone(arch, parallel.compute_dtype(), chunk)
+  small = jax.default_backend() == "cpu" and arch.frozen_blocks
+  return Backbone(arch, parallel.compute_dtype(), chunk=2 if small else 8)
+
+
+@functools.cache
+def compile_trunk(backbone: Backbone) -> Callable:
+  """Training, evaluation and every run of a sweep share this compilation."""
+  return parallel.compile_map(backbone.trunk)
 
 
 def compile_classifier(method: Method, backbone: Backbone) -> Classify:
   """Returns a function from weights and clips to each clip's probabilities.
 
-  The weights are a state's "params", "frozen" and "memory".
+  The weights are the "frozen" ones, and a state's "params" and "memory".
   """
 
-  def probabilities(weights: dict, clips: Clips) -> Float[Array, "B C"]:
-    params = weights["params"]
-    tokens = backbone.trunk(weights.get("frozen", {}), clips)
+  @parallel.compile_map
+  def head(weights: tuple[dict, dict], tokens: Tokens) -> Float[Array, "B C"]:
+    params, memory = weights
     features = backbone.features(params["backbone"], tokens)
-    logits = method.logits(params["heads"], weights.get("memory", {}), features)
-    return jax.nn.softmax(logits)
+    return jax.nn.softmax(method.logits(params["heads"], memory, features))
 
-  return parallel.compile_inference(probabilities, max(8, backbone.chunk))
+  def whole(weights: dict, clips: Clips) -> Float[Array, "B C"]:
+    tokens = compile_trunk(backbone)(weights.get("frozen", {}), clips)
+    return head((weights["params"], weights.get("memory", {})), tokens)
+
+  return functools.partial(
+    parallel.for_each, whole, rows_per_device=backbone.chunk
+  )

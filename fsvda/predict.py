@@ -15,7 +15,7 @@ from fsvda.methods.registry import METHODS
 from fsvda.timesformer import Architecture
 from input_pipeline import batches, frames, video
 from input_pipeline.errors import InputError, Problems
-from train_lib import parallel, saved_model, text
+from train_lib import parallel, process, saved_model, text
 
 PathLike = str | os.PathLike[str]
 
@@ -24,7 +24,7 @@ class Classifier:
   """The model in a workdir. It needs no other file, and no network."""
 
   def __init__(self, workdir: PathLike):
-    parallel.cache_compilations()
+    process.tune()
     model, weights = saved_model.load(Path(workdir), inference.MODEL_KIND)
     self.classes: list[str] = model["classes"]
     self._clip_s: float = model["clip_s"]

@@ -1,35 +1,48 @@
 """One update of the backbone and a method's heads."""
 
+from collections.abc import Callable
+
 import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
-from ml_collections import ConfigDict
 
 from fsvda.methods.base import Features, Method
 from fsvda.timesformer import Backbone
 from input_pipeline.sampling import BatchPlan
 from train_lib import parallel
+from train_lib.settings import Config
 from train_lib.state import Metrics, State, Step, make_optimizer
 
 
 def build(
-  method: Method, backbone: Backbone, frozen: dict, params: dict, steps: int
-) -> tuple[State, Step]:
-  """Returns the first state, and the step for batches of clips and labels."""
-  config, plan, width = method.config, method.batch_plan(), backbone.arch.width
-  optimizer = _optimizer(config.optimizer, steps)
-  heads_key, run_key = jax.random.split(jax.random.key(config.seed))
+  method: Method, backbone: Backbone, steps: int
+) -> tuple[Callable[[dict, int], State], Step]:
+  """Returns a function from weights and a seed to a state, and the step.
+
+  The step's batches hold the trunk's "tokens", so frozen blocks have no
+  gradient and store no activations. The seed is in the state, so one
+  compilation serves them all.
+  """
+  plan, width = method.batch_plan(), backbone.arch.width
+  optimizer = _optimizer(method.config.optimizer, steps)
+
+  @jax.jit
+  def start(params: dict, seed: int) -> State:
+    heads = method.init_heads(jax.random.split(jax.random.key(seed))[0], width)
+    trained = {"backbone": params, "heads": heads}
+    frozen = {"seed": jnp.uint32(seed)}
+    return State.create(optimizer, trained, frozen, method.init_memory(width))
 
   def step(state: State, batch: dict) -> tuple[State, Metrics]:
+    run_key = jax.random.split(jax.random.key(state.frozen["seed"]))[1]
     drop_key, loss_key = jax.random.split(
       jax.random.fold_in(run_key, state.step)
     )
     keys = parallel.example_keys(drop_key, len(batch["labels"]))
-    # Outside the differentiated function, so the trunk stores no activations.
-    tokens = backbone.trunk(state.frozen, batch["clips"])
 
     def loss(params: dict) -> tuple[Float[Array, ""], tuple[Metrics, dict]]:
-      features = backbone.features(params["backbone"], tokens, keys)
+      features = backbone.features(params["backbone"], batch["tokens"], keys)
       whole = _by_domain(plan, *parallel.gather((features, batch["labels"])))
       metrics, memory = method.loss(
         params["heads"], state.memory, whole, loss_key, state.step / steps
@@ -39,14 +52,10 @@ def build(
     grads, (metrics, memory) = jax.grad(loss, has_aux=True)(state.params)
     return state.update(optimizer, parallel.mean(grads), memory), metrics
 
-  heads = jax.jit(method.init_heads, static_argnums=1)(heads_key, width)
-  trained = {"backbone": params, "heads": heads}
-  return State.create(
-    optimizer, trained, frozen, method.init_memory(width)
-  ), step
+  return start, step
 
 
-def _optimizer(config: ConfigDict, steps: int) -> optax.GradientTransformation:
+def _optimizer(config: Config, steps: int) -> optax.GradientTransformation:
   faster = optax.scale(config.head_rate_factor)
   return optax.chain(
     make_optimizer(config, steps),

@@ -5,12 +5,14 @@ token in every frame. Both attentions then read it as it lies.
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import einops
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Key, UInt8
 
 from fsvda import attention
@@ -110,7 +112,7 @@ class Block(nn.Module):
     update = self._over_space(x, keys)
     x = (x[:, :1, :1] + update[:, :1]) if self.class_only else x + update
     y = self._dense(self.arch.mlp_width, "mlp_in")(self._norm("mlp_norm")(x))
-    y = self._dense(self.arch.width, "mlp_out")(nn.gelu(y, approximate=False))
+    y = self._dense(self.arch.width, "mlp_out")(_gelu(y))
     return x + self._drop(y, keys, 2, (1, 1))
 
   def _over_time(self, x: Tokens, keys: Keys | None) -> Tokens:
@@ -152,11 +154,21 @@ class Block(nn.Module):
 
     return y * jax.vmap(draw)(keys) / (1 - self.drop_path)
 
-  def _dense(self, width: int, name: str) -> nn.Dense:
-    return nn.Dense(width, dtype=self.dtype, name=name)
+  def _dense(self, width: int, name: str) -> Callable[[Tokens], Tokens]:
+    layer = nn.Dense(width, dtype=self.dtype, name=name)
+    # As one matrix, the weights' gradient needs no transposed copy.
+    return lambda x: layer(x.reshape(-1, x.shape[-1])).reshape(
+      *x.shape[:-1], -1
+    )
 
   def _norm(self, name: str) -> nn.LayerNorm:
     return nn.LayerNorm(self.arch.epsilon, dtype=self.dtype, name=name)
+
+
+def _gelu(x: Tokens) -> Tokens:
+  """The exact GELU. jax.nn's goes through erfc, at twice the cost."""
+  wide = x.astype(jnp.float32)
+  return (wide * (1 + jax.lax.erf(wide * 0.5**0.5)) / 2).astype(x.dtype)
 
 
 def _is_class_token(x: Tokens) -> Array:
@@ -199,7 +211,8 @@ class Backbone:
   """The two halves of the model, as functions of their weights.
 
   Attributes:
-    chunk: the most clips that the trunk takes at once, which bounds its memory.
+    chunk: how many clips a device is given for the trunk at a time. One fixed
+      size means one compilation, and tokens that do not depend on the batch.
   """
 
   arch: Architecture
@@ -216,13 +229,18 @@ class Backbone:
     def through_block(x: Tokens, weights: dict) -> tuple[Tokens, None]:
       return block.apply({"params": weights}, x), None
 
-    def through_all(chunk: Clips) -> Tokens:
-      x = embedding.apply({"params": frozen["embedding"]}, chunk)
-      return jax.lax.scan(through_block, x, frozen["blocks"])[0]
+    x = embedding.apply({"params": frozen["embedding"]}, clips)
+    return jax.lax.scan(through_block, x, frozen["blocks"])[0]
 
-    size = max(n for n in range(1, self.chunk + 1) if len(clips) % n == 0)
-    tokens = jax.lax.map(through_all, clips.reshape(-1, size, *clips.shape[1:]))
-    return tokens.reshape(-1, *tokens.shape[2:])
+  def token_shape(self) -> jax.ShapeDtypeStruct:
+    """What the trunk gives for one clip."""
+    arch = self.arch
+    if not arch.frozen_blocks:
+      return jax.ShapeDtypeStruct(
+        (arch.frames, arch.size, arch.size, 3), "uint8"
+      )
+    tokens = (arch.size // arch.patch) ** 2 + 1
+    return jax.ShapeDtypeStruct((arch.frames, tokens, arch.width), self.dtype)
 
   def features(
     self, params: dict, tokens: Tokens | Clips, keys: Keys | None = None
@@ -232,3 +250,22 @@ class Backbone:
     return (
       model.apply({"params": params}, tokens, keys) / self.arch.feature_scale
     )
+
+
+def pop_frozen(params: dict, arch: Architecture) -> dict:
+  """Moves the trunk's weights out of `params`, with its blocks stacked."""
+  if not arch.frozen_blocks:
+    return {}
+  blocks = [params.pop(f"block_{i}") for i in range(arch.frozen_blocks)]
+  if not arch.frozen_temporal:
+    blocks = [{k: v for k, v in b.items() if "time" not in k} for b in blocks]
+  stacked = jax.tree.map(lambda *layers: np.stack(layers), *blocks)
+  return {"embedding": params.pop("embedding"), "blocks": stacked}
+
+
+def random_weights(arch: Architecture, seed: int) -> dict:
+  """Returns weights for the whole model, before `pop_frozen`."""
+  whole = dataclasses.replace(arch, frozen_blocks=0)
+  clip = np.zeros((1, arch.frames, arch.size, arch.size, 3), np.uint8)
+  init = jax.jit(Trained(whole, "float32").init)
+  return jax.device_get(init(jax.random.key(seed), clip)["params"])

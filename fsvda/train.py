@@ -3,125 +3,43 @@
 import dataclasses
 import functools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from fsvda import data, evaluation, inference, step, weights
+from fsvda import (
+  data,
+  evaluation,
+  inference,
+  step,
+  stream,
+  trunk_cache,
+  weights,
+)
+from fsvda.checks import check
 from fsvda.methods.registry import METHODS
-from fsvda.methods.ssa2lign import DISCREPANCIES
-from input_pipeline.errors import Problems
 from input_pipeline.listing import Listing
-from train_lib import loop, parallel, saved_model, settings
+from train_lib import loop, parallel, process, saved_model
 from train_lib import workdir as workdir_lib
-from train_lib.settings import FRACTION, NOT_NEGATIVE, POSITIVE, SEED
+from train_lib.checkpoints import History
 from train_lib.state import State
 
-_RULES: dict[str, settings.Rule] = {
-  "method": list(METHODS),
-  "seed": SEED,
-  "epochs": POSITIVE,
-  "data.shots": NOT_NEGATIVE,
-  "data.support_seed": SEED,
-  "model.size": (16, 2048),
-  "model.frozen_blocks": NOT_NEGATIVE,
-  "model.drop_path": (0, 0.9),
-  **{
-    f"model.random.{f}": POSITIVE for f in ("width", "depth", "heads", "patch")
-  },
-  "sampling.source_videos": POSITIVE,
-  "sampling.target_videos": POSITIVE,
-  "sampling.snippets": POSITIVE,
-  "sampling.frames": POSITIVE,
-  "sampling.stride": POSITIVE,
-  "sampling.gap": NOT_NEGATIVE,
-  "loss.discrepancy": list(DISCREPANCIES),
-  "loss.semantic_weight": NOT_NEGATIVE,
-  "loss.statistical_weight": NOT_NEGATIVE,
-  "loss.prototype_update": FRACTION,
-  "loss.mix_alpha": (0.01, 100),
-  **settings.optimizer_rules("optimizer"),
-}
 # The weights do not depend on these; the videos are compared by content.
 _FREE_ON_RESUME = (
   "checkpoint_every_s",
-  *(f"data.{f}" for f in ("source", "target", "val", "test")),
-  "data.source_root",
-  "data.target_root",
+  *(f"data.{field}" for field in ("source", "target", "val", "test")),
+  *(f"data.{field}_root" for field in ("source", "target")),
+  *(f"sweep.{field}" for field in ("methods", "shots", "supports", "seeds")),
 )
-
-
-def check(config: ConfigDict) -> tuple[dict[str, Listing], weights.Loaded]:
-  """Returns the clips and first weights, or names all that is wrong."""
-  Problems(settings.violations(config, _RULES)).raise_if_any()
-  plan = METHODS[config.method](config, 0).batch_plan()
-  problems = Problems()
-  with problems.gather():
-    parallel.require_divisible(
-      plan.size, "the batch (sampling.source_videos + target_videos × snippets)"
-    )
-  with problems.gather():
-    listings = data.check(config, needs_target=plan.target_videos > 0)
-  with problems.gather():
-    backbone = weights.load(config.model, plan.frames, config.seed)
-  problems.raise_if_any()
-  if not plan.target_videos:
-    listings.pop("target", None)
-  return listings, backbone
 
 
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict:
   """Trains, or resumes, and evaluates. Returns what results.json holds."""
-  workdir = Path(workdir)
-  parallel.cache_compilations()
-  listings, (arch, frozen, params) = check(config)
-  task = data.open_task(config, listings)
-  workdir_lib.claim(workdir, config, task.digest(), _FREE_ON_RESUME)
-  method = METHODS[config.method](config, len(task.classes))
-  plan = method.batch_plan()
-  backbone = inference.make_backbone(arch)
-  classify = inference.compile_classifier(method, backbone)
-
-  def predict(state: State, role: str) -> np.ndarray:
-    clips = task.splits[role].uniform_clips(plan.frames)
-    return np.stack(list(classify(state.weights(), clips))).argmax(axis=1)
-
-  def end_of_epoch(state: State, epochs_done: int) -> tuple[State, dict]:
-    state = state.replace(memory=method.end_of_epoch(state.memory, epochs_done))
-    if "val" not in task.splits:
-      return state, {}
-    correct = predict(state, "val") == task.splits["val"].labels
-    return state, {"val_accuracy": float(correct.mean())}
-
-  steps_per_epoch = plan.steps_per_epoch(len(task.splits["source"].labels))
-  steps = config.epochs * steps_per_epoch
-  state, train_step = step.build(method, backbone, frozen, params, steps)
-  del frozen, params  # The device is about to hold them.
-  batches = functools.partial(task.batches, plan, config.seed, config.epochs)
-  stage = loop.Stage(
-    config.method,
-    train_step,
-    batches,
-    config.epochs,
-    steps_per_epoch,
-    end_of_epoch,
-  )
-  state, history = loop.run(stage, state, workdir, config.checkpoint_every_s)
-
-  model = {
-    "classes": task.classes,
-    "architecture": dataclasses.asdict(arch),
-    "clip_s": task.typical_clip_s(),
-    "config": config.to_dict(),
-  }
-  saved_model.save(workdir, inference.MODEL_KIND, model, state.weights())
-  results = {"method": config.method, "steps": steps}
-  predicted = predict(state, "test") if "test" in task.splits else None
-  results |= evaluation.summarise(task, predicted)
-  evaluation.write_report(workdir, results, history)
-  workdir_lib.write_results(workdir, results)
-  return results
+  process.tune()
+  run = Run(config, Path(workdir), *check(config))
+  return train_together([run], make_cache([run]))[0]
 
 
 def describe(results: dict, workdir: str) -> str:
@@ -129,3 +47,129 @@ def describe(results: dict, workdir: str) -> str:
     f"{results['method']}: {evaluation.headline(results)}\n"
     f"Report: {Path(workdir, 'report', 'index.html')}"
   )
+
+
+class Run:
+  """One config's data, method and workdir, checked and ready to train."""
+
+  def __init__(
+    self,
+    config: ConfigDict,
+    workdir: Path,
+    listings: dict[str, Listing],
+    loaded: weights.Loaded,
+  ):
+    self.config, self.workdir, self.loaded = config, workdir, loaded
+    self.task = data.open_task(config, listings)
+    digest = f"{self.task.digest()}-{loaded.checksum:08x}"
+    workdir_lib.claim(workdir, config, digest, _FREE_ON_RESUME)
+    self.method = METHODS[config.method](config, len(self.task.classes))
+    self.plan = self.method.batch_plan()
+    self.backbone = inference.make_backbone(loaded.arch)
+    self.steps_per_epoch = self.plan.steps_per_epoch(
+      len(self.task.lengths()[0])
+    )
+    self.steps = config.epochs * self.steps_per_epoch
+
+  def stage(self, program: "Program") -> loop.Stage:
+    config = self.config
+
+    def end_of_epoch(state: State, epochs_done: int) -> tuple[State, dict]:
+      state = state.replace(
+        memory=self.method.end_of_epoch(state.memory, epochs_done)
+      )
+      if "val" not in self.task.splits:
+        return state, {}
+      correct = (
+        self._predict(program, state, "val") == self.task.splits["val"].labels
+      )
+      return state, {"val_accuracy": float(correct.mean())}
+
+    return loop.Stage(
+      self.workdir,
+      config.method,
+      program.start(self.loaded.params, config.seed),
+      program.step,
+      config.epochs,
+      self.steps_per_epoch,
+      end_of_epoch,
+      config.checkpoint_every_s,
+    )
+
+  def finish(self, program: "Program", state: State, history: History) -> dict:
+    """Saves the model, tests it, and writes the report and the results."""
+    model = {
+      "classes": self.task.classes,
+      "architecture": dataclasses.asdict(self.loaded.arch),
+      "clip_s": self.task.typical_clip_s(),
+      "config": self.config.to_dict(),
+    }
+    saved_model.save(
+      self.workdir, inference.MODEL_KIND, model, self._weights(state)
+    )
+    tested = "test" in self.task.splits
+    predicted = self._predict(program, state, "test") if tested else None
+    results = {"method": self.config.method, "steps": self.steps}
+    results |= evaluation.summarise(self.task, predicted)
+    evaluation.write_report(self.workdir, results, history)
+    workdir_lib.write_results(self.workdir, results)
+    return results
+
+  def _weights(self, state: State) -> dict:
+    return {
+      "frozen": self.loaded.frozen,
+      "params": state.params,
+      "memory": state.memory,
+    }
+
+  def _predict(self, program: "Program", state: State, role: str) -> np.ndarray:
+    clips = self.task.splits[role].uniform_clips(self.plan.frames)
+    return np.stack(list(program.classify(self._weights(state), clips))).argmax(
+      axis=1
+    )
+
+
+class Program:
+  """A method's compiled functions, which serve any seed and any supports."""
+
+  def __init__(self, run: Run):
+    self.start, train_step = step.build(run.method, run.backbone, run.steps)
+    self.step = parallel.compile_step(train_step)
+    self.classify = inference.compile_classifier(run.method, run.backbone)
+
+
+def make_cache(runs: Sequence[Run], more: int = 0) -> trunk_cache.TrunkCache:
+  """Returns a cache for runs of one trunk, and for `more` runs to come."""
+  run = runs[0]
+  batch = max(run.plan.size for run in runs)
+  draws = run.steps * batch * (len(runs) + more)
+  capacity = min(draws, trunk_cache.capacity(run.backbone, batch))
+  return trunk_cache.TrunkCache(
+    run.backbone, run.loaded.frozen, capacity, batch * len(runs)
+  )
+
+
+def train_together(
+  runs: Sequence[Run],
+  cache: trunk_cache.TrunkCache,
+  programs: dict[str, Program] | None = None,
+) -> list[dict]:
+  """Trains runs that differ only in method and supports, on one frozen pass.
+
+  `programs` holds each method's, and gains those that it lacks.
+  """
+  programs = {} if programs is None else programs
+  for run in runs:
+    if run.config.method not in programs:
+      programs[run.config.method] = Program(run)
+  own = [programs[run.config.method] for run in runs]
+  config, tasks = runs[0].config, [(run.task, run.plan) for run in runs]
+  batches = functools.partial(
+    stream.token_batches, tasks, cache, config.seed, config.epochs
+  )
+  stages = list(map(Run.stage, runs, own))
+  ends = loop.run_together(stages, batches)
+  return [
+    run.finish(program, *end)
+    for run, program, end in zip(runs, own, ends, strict=True)
+  ]

@@ -4,6 +4,8 @@ import dataclasses
 import itertools
 import math
 import re
+import typing
+import zlib
 
 import einops
 import jax
@@ -17,7 +19,6 @@ from input_pipeline.errors import InputError, Problems
 from train_lib import pretrained
 
 RANDOM = "random"
-Loaded = tuple[Architecture, dict, dict]
 
 # Our names, then theirs; {} is a block's number. Several names are one layer.
 _TRANSFORMERS_VIT = {
@@ -75,15 +76,22 @@ _TIMM_SIZES = {
 }
 
 
+class Loaded(typing.NamedTuple):
+  """Checkpoints omit the frozen weights; `checksum` tells if they changed."""
+
+  arch: Architecture
+  frozen: dict
+  params: dict
+  checksum: int
+
+
 def load(model: ConfigDict, frames: int, seed: int) -> Loaded:
   """Returns the architecture, the frozen weights and the trained ones."""
   if model.init == RANDOM:
     sizes = model.random.to_dict() | {"size": model.size, "frames": frames}
     arch = Architecture(**sizes, mlp_width=4 * model.random.width)
     _check(model, arch)
-    clip = np.zeros((1, frames, arch.size, arch.size, 3), np.uint8)
-    init = jax.jit(timesformer.Trained(arch, "float32").init)
-    params = jax.device_get(init(jax.random.key(seed), clip)["params"])
+    params = timesformer.random_weights(arch, seed)
   else:
     checkpoint = pretrained.Checkpoint(model.init)
     arch, names = _describe(checkpoint)
@@ -100,7 +108,11 @@ def load(model: ConfigDict, frames: int, seed: int) -> Loaded:
     drop_path=model.drop_path,
     feature_scale=float(np.sqrt(np.mean(params["norm"]["scale"] ** 2))),
   )
-  return arch, _pop_frozen(params, arch), params
+  frozen, checksum = timesformer.pop_frozen(params, arch), 0
+  if model.init != RANDOM:  # Random ones follow from the seed.
+    for array in jax.tree.leaves(frozen):
+      checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+  return Loaded(arch, frozen, params, checksum)
 
 
 def _check(model: ConfigDict, arch: Architecture) -> None:
@@ -214,14 +226,3 @@ def _resize_tables(embedding: dict, side: int, frames: int) -> None:
   rows = nearest(old_side, side)
   patches = 1 + old_side * rows[:, None] + rows
   embedding["position"] = position[[0, *patches.ravel()]]
-
-
-def _pop_frozen(params: dict, arch: Architecture) -> dict:
-  """Moves the trunk's weights out of `params`, with its blocks stacked."""
-  if not arch.frozen_blocks:
-    return {}
-  blocks = [params.pop(f"block_{i}") for i in range(arch.frozen_blocks)]
-  if not arch.frozen_temporal:
-    blocks = [{k: v for k, v in b.items() if "time" not in k} for b in blocks]
-  stacked = jax.tree.map(lambda *layers: np.stack(layers), *blocks)
-  return {"embedding": params.pop("embedding"), "blocks": stacked}

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import grain
 import numpy as np
@@ -44,15 +44,24 @@ class _Rows:
 
 def for_training(
   rows_of_epoch: RowsOfEpoch,
-  load: Callable[[np.ndarray], Any],
+  load: Callable[[np.ndarray], Item],
+  send: Callable[[list[Item]], Result],
   epochs: int,
   first_step: int,
-) -> grain.IterDataset:
-  """Returns the batches from `first_step` on; `load` makes a row an example."""
+) -> Iterator[Result]:
+  """Yields the batches from `first_step` on, made ahead of their use.
+
+  `load` makes a row an example, on any thread. `send` gets each batch's
+  examples, in order, and puts them on the devices.
+  """
   rows = _Rows(rows_of_epoch, epochs)
   remaining = grain.MapDataset.source(rows)[first_step * rows.batch_size :]
   options = grain.ReadOptions(_THREADS, max(_THREADS, rows.batch_size))
-  return remaining.map(load).to_iter_dataset(options).batch(rows.batch_size)
+  examples = remaining.map(load).to_iter_dataset(options)
+  sent = examples.batch(rows.batch_size, batch_fn=list).map(send)
+  yield from grain.experimental.ThreadPrefetchIterDataset(
+    sent, prefetch_buffer_size=2
+  )
 
 
 def in_parallel(

@@ -35,6 +35,7 @@ class PreparedSet:
 
   Attributes:
     clips: the videos, which the other attributes follow.
+    keys: equal for two videos, of any sets, whose stored frames are equal.
     lengths: in stored frames.
     original_lengths: before frames were skipped.
     rates: in frames a second.
@@ -55,6 +56,7 @@ class PreparedSet:
       by_digest = {video["digest"]: video for video in videos}
       videos = [by_digest[clip.digest] for clip in clips]
     self.clips = tuple(clips or map(_clip, videos))
+    self.keys = [(video["digest"], index["size"]) for video in videos]
     self.lengths: list[int] = [video["length"] for video in videos]
     self.original_lengths = [video["original_length"] for video in videos]
     self.rates: list[float] = [video["fps"] for video in videos]

@@ -5,6 +5,7 @@ features, computes the global batch's loss on every device, and averages the
 gradients, which gives the update that one device would make.
 """
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
@@ -15,19 +16,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Key, PyTree
 
-from input_pipeline import files
 from input_pipeline.errors import InputError
 from train_lib.state import Step
 
 _AXIS = "batch"
-
-
-def cache_compilations() -> None:
-  """Keeps compiled programs on disk, unless the user chose a place for them."""
-  if jax.config.values["jax_compilation_cache_dir"] is None:
-    folder = files.cache_folder() / "compiled"
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
 def compute_dtype() -> str:
@@ -64,6 +56,10 @@ def shard(batch: PyTree, devices: int | None = None) -> PyTree:
   return jax.device_put(split, jax.NamedSharding(mesh, jax.P(_AXIS)))
 
 
+def shard_examples(examples: list[PyTree]) -> PyTree:
+  return shard(jax.tree.map(lambda *rows: np.stack(rows), *examples))
+
+
 def replicate(tree: PyTree) -> PyTree:
   """Places `tree` as a step returns it, so that the step compiles once."""
   mesh = jax.sharding.Mesh(np.array(jax.local_devices()), _AXIS)
@@ -86,28 +82,35 @@ def example_keys(key: Key[Array, ""], rows: int) -> Key[Array, " rows"]:
   return jax.vmap(jax.random.fold_in, (None, 0))(key, indices)
 
 
+def compile_map(function: Callable[[PyTree, Any], PyTree]) -> Callable:
+  """Compiles `function(weights, rows)`, for `shard`ed rows and results."""
+  return jax.pmap(function, _AXIS, in_axes=(None, 0))
+
+
+def for_each(
+  compiled: Callable,
+  weights: PyTree,
+  examples: Iterable[PyTree],
+  rows_per_device: int,
+) -> Iterator[PyTree]:
+  """Yields what a `compile_map`ped function gives for each example, in order.
+
+  A short last batch is padded, so that it needs no compilation of its own.
+  """
+  weights, examples = replicate(weights), iter(examples)
+  size = rows_per_device * jax.local_device_count()
+  while batch := list(itertools.islice(examples, size)):
+    padded = batch + batch[-1:] * (size - len(batch))
+    outputs = jax.device_get(compiled(weights, shard_examples(padded)))
+    for row in range(len(batch)):
+      yield jax.tree.map(
+        operator.itemgetter(divmod(row, rows_per_device)), outputs
+      )
+
+
 def compile_inference(
   function: Callable[[PyTree, Any], PyTree], rows_per_device: int
 ) -> Callable[[PyTree, Iterable[PyTree]], Iterator[PyTree]]:
-  """Turns `function(weights, batch)` into one over a stream of examples.
-
-  The result yields one output for each example, in order. A short last batch
-  is padded, so that it needs no compilation of its own.
-  """
-  compiled = jax.pmap(function, _AXIS, in_axes=(None, 0))
-  devices = jax.local_device_count()
-
-  def run(weights: PyTree, examples: Iterable[PyTree]) -> Iterator[PyTree]:
-    weights, examples = replicate(weights), iter(examples)
-    size, first = rows_per_device * devices, True
-    while batch := list(itertools.islice(examples, size)):
-      if first:  # One video should not cost a full batch.
-        size, first = len(batch) + -len(batch) % devices, False
-      padded = batch + batch[-1:] * (size - len(batch))
-      stacked = jax.tree.map(lambda *rows: np.stack(rows), *padded)
-      outputs = jax.device_get(compiled(weights, shard(stacked)))
-      for row in range(len(batch)):
-        place = divmod(row, size // devices)
-        yield jax.tree.map(operator.itemgetter(place), outputs)
-
-  return run
+  """Turns `function(weights, batch)` into one over a stream of examples."""
+  compiled = compile_map(function)
+  return functools.partial(for_each, compiled, rows_per_device=rows_per_device)

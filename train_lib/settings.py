@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-from ml_collections import ConfigDict
+# An ml_collections.ConfigDict. Steps only read its fields, so they run where
+# that library is absent.
+Config = Any
 
 Rule = list[str] | tuple[float, float]
 SEED = (0, 2**31 - 1)
@@ -21,7 +24,7 @@ def optimizer_rules(field: str) -> dict[str, Rule]:
   }
 
 
-def violations(config: ConfigDict, rules: Mapping[str, Rule]) -> Iterator[str]:
+def violations(config: Config, rules: Mapping[str, Rule]) -> Iterator[str]:
   """Names each field that breaks its rule: a list of choices, or two bounds."""
   for field, rule in rules.items():
     value = config[field]

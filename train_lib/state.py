@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 from jaxtyping import Array, Int, PyTree
-from ml_collections import ConfigDict
+
+from train_lib.settings import Config
 
 Metrics = dict[str, Array]
 
@@ -19,7 +20,7 @@ class State(struct.PyTreeNode):
   Attributes:
     step: the updates made so far. Data and randomness follow from it.
     params: the trained weights.
-    frozen: the weights that never change.
+    frozen: what the step needs and never changes.
     memory: what a method updates without gradients, such as prototypes.
     optimizer: the optimiser's state.
   """
@@ -41,10 +42,6 @@ class State(struct.PyTreeNode):
     step = jnp.zeros((), jnp.int32)
     return cls(step, params, frozen, memory, jax.jit(optimizer.init)(params))
 
-  def weights(self) -> dict:
-    """What inference needs."""
-    return {"params": self.params, "frozen": self.frozen, "memory": self.memory}
-
   def update(
     self, optimizer: optax.GradientTransformation, grads: PyTree, memory: PyTree
   ) -> Self:
@@ -60,9 +57,7 @@ class State(struct.PyTreeNode):
 Step = Callable[[State, Any], tuple[State, Metrics]]
 
 
-def make_optimizer(
-  config: ConfigDict, steps: int
-) -> optax.GradientTransformation:
+def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
   """Builds the optimiser that an `optimizer` config describes."""
   rate = config.learning_rate
   if config.schedule == "cosine":

@@ -23,7 +23,7 @@ def claim(
   Args:
     workdir: the run's folder.
     config: the run's settings.
-    data: a digest of what the run trains on.
+    data: a digest of what the run trains on, and from.
     free: fields that may change, because the weights do not depend on them.
   """
   path = workdir / "run.json"
@@ -43,7 +43,10 @@ def claim(
       if before[field] != now[field]
     ]
     if changes or saved["data"] != data:
-      cause = "; ".join(changes) or "the training videos have changed"
+      cause = (
+        "; ".join(changes)
+        or "the training videos or first weights have changed"
+      )
       raise InputError(
         f"{workdir}: holds another run ({cause}); give a new --workdir"
       )

@@ -6,9 +6,9 @@ import dataclasses
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Key
-from ml_collections import ConfigDict
 
 from input_pipeline.sampling import BatchPlan
+from train_lib.settings import Config
 from train_lib.state import Metrics
 
 
@@ -29,14 +29,19 @@ class Method(abc.ABC):
   what it updates without gradients. Both are nested dicts of arrays.
   """
 
-  def __init__(self, config: ConfigDict, classes: int):
+  def __init__(self, config: Config, classes: int):
     self.config, self.classes = config, classes
     self.classifier = nn.Dense(
       classes, kernel_init=nn.initializers.normal(0.02)
     )
 
   def batch_plan(self) -> BatchPlan:
-    return BatchPlan(**self.config.sampling.to_dict())
+    return BatchPlan(
+      **{
+        f.name: getattr(self.config.sampling, f.name)
+        for f in dataclasses.fields(BatchPlan)
+      }
+    )
 
   def init_heads(self, key: Key[Array, ""], width: int) -> dict:
     return {"classifier": self.classifier.init(key, jnp.zeros(width))}

@@ -7,7 +7,6 @@ from configs import loading
 from fsvda import data
 from input_pipeline import prepare
 from input_pipeline.errors import InputError
-from input_pipeline.sampling import BatchPlan
 
 
 def test_all_bad_input_is_named_at_once(clips, tmp_path):
@@ -35,7 +34,7 @@ def test_all_bad_input_is_named_at_once(clips, tmp_path):
     assert message in str(error.value)
 
 
-def test_prepared_sets_and_other_letter_case_give_the_same_batches(
+def test_prepared_sets_and_other_letter_case_give_the_same_frames(
   clips, tiny_config, tmp_path
 ):
   shutil.copytree(clips, tmp_path / "raw")
@@ -44,12 +43,13 @@ def test_prepared_sets_and_other_letter_case_give_the_same_batches(
     prepare.export(str(tmp_path / "raw" / role), str(tmp_path / role), size=16)
   shutil.rmtree(tmp_path / "raw")
 
-  def last_batch(config):
+  def last_frames(config):
     task = data.open_task(config, data.check(config, needs_target=True))
-    plan = BatchPlan(**config.sampling.to_dict())
-    return list(task.batches(plan, seed=0, epochs=2, first_step=0))[-1]
+    return [
+      (s.labels, s.videos.read(len(s.labels) - 1, [3, 30]))
+      for s in task.domains()
+    ]
 
-  want = last_batch(tiny_config())
-  np.testing.assert_equal(last_batch(tiny_config(tmp_path)), want)
-  assert want["clips"].shape == (12, 4, 16, 16, 3)
-  assert np.ptp(want["labels"][6:].reshape(2, 3), axis=1).tolist() == [0, 0]
+  np.testing.assert_equal(
+    last_frames(tiny_config(tmp_path)), last_frames(tiny_config())
+  )

@@ -1,3 +1,5 @@
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -15,16 +17,18 @@ def build(method="ssa2lign", discrepancy="mdd", dtype="float32", drop_path=0.5):
   config.model.random.update(width=8, depth=2, heads=1)
   config.sampling.update(source_videos=24, target_videos=8, frames=2)
   config.optimizer.update(name="sgd", schedule="constant", learning_rate=0.01)
-  arch, frozen, params = weights.load(config.model, 2, seed=0)
+  arch, _, params, _ = weights.load(config.model, 2, seed=0)
   method = METHODS[method](config, 3)
-  backbone = timesformer.Backbone(arch, dtype)
-  state, train_step = step.build(method, backbone, frozen, params, steps=4)
+  start, train_step = step.build(
+    method, timesformer.Backbone(arch, dtype), steps=4
+  )
   rng, size = np.random.default_rng(0), method.batch_plan().size
   batch = {
-    "clips": rng.integers(0, 256, (size, 2, 16, 16, 3), np.uint8),
+    "tokens": rng.normal(size=(size, 2, 5, 8)).astype(dtype),
     "labels": rng.integers(0, 3, size // 3, np.int32).repeat(3),
   }
-  return method, jax.device_get(state), parallel.compile_step(train_step), batch
+  state = jax.device_get(start(params, 0))
+  return method, state, parallel.compile_step(train_step), batch
 
 
 def two_steps(devices, **options):
@@ -58,13 +62,12 @@ def test_four_devices_make_the_update_of_one_with_dropout_on():
     ("ssa2lign", "coral"),
   ],
 )
-def test_step_moves_every_trained_weight_and_no_frozen_one(method, discrepancy):
+def test_step_moves_every_trained_weight(method, discrepancy):
   _, before, train_step, batch = build(method, discrepancy)
   after, metrics = train_step(before, parallel.shard(batch, 1))
   same = jax.tree.map(np.array_equal, before, after)
   assert np.isfinite(metrics["loss"])
   assert not any(jax.tree.leaves(same.params))
-  assert all(jax.tree.leaves(same.frozen))
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
@@ -72,5 +75,8 @@ def test_bfloat16_step_lowers_for(platform):
   _, state, train_step, batch = build(dtype="bfloat16")
   traced = jax.jit(train_step).trace(state, parallel.shard(batch))
   text = traced.lower(lowering_platforms=(platform,)).as_text()
-  products = [line for line in text.splitlines() if "dot_general" in line]
-  assert sum("bf16" in line for line in products) > len(products) / 2
+  over_tokens = re.findall(
+    r"dot_general.*: \(tensor<(?:\d+x){4,}(\w+)>, tensor<.*x(\w+)>\) ->", text
+  )
+  assert len(over_tokens) > 10
+  assert all("bf16" in types for types in over_tokens)

@@ -60,7 +60,7 @@ def test_another_run_does_not_take_over_a_workdir(
     train.train(config, finished_run)
   shutil.copytree(clips, tmp_path, dirs_exist_ok=True)
   (tmp_path / "source/up/000.mp4").unlink()
-  with pytest.raises(InputError, match="training videos have changed"):
+  with pytest.raises(InputError, match="training videos or first weights"):
     train.train(tiny_config(tmp_path), finished_run)
 
 

@@ -1,4 +1,3 @@
-import grain
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -17,12 +16,16 @@ def sum_up(values, workdir):
     return state.replace(step=state.step + 1, params=total), {"loss": total}
 
   def batches(first_step):
-    rows = np.repeat(values[first_step:], 4).astype(np.float32)
-    return grain.MapDataset.source(rows).to_iter_dataset().batch(4)
+    return (
+      parallel.shard(np.full(4, x, np.float32)) for x in values[first_step:]
+    )
 
-  stage = loop.Stage("sum", step, batches, 1, len(values), lambda s, _: (s, {}))
   state = State.create(optax.identity(), jnp.zeros(()), {}, {})
-  return loop.run(stage, state, workdir, checkpoint_every_s=0)
+  step = parallel.compile_step(step)
+  stage = loop.Stage(
+    workdir, "sum", state, step, 1, len(values), lambda s, _: (s, {}), 0
+  )
+  return loop.run(stage, batches)
 
 
 def test_non_finite_loss_is_never_saved_and_the_run_resumes_mid_epoch(tmp_path):

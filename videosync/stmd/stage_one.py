@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Key, UInt8
-from ml_collections import ConfigDict
 
 from train_lib import parallel
+from train_lib.settings import Config
 from train_lib.state import Metrics, State, Step, make_optimizer
 from videosync.stmd import autoencoder, backbones, geometry, losses
 from videosync.stmd.backbones import Images
@@ -24,7 +24,7 @@ class PartModel:
   decoder: autoencoder.Decoder
 
   @classmethod
-  def create(cls, model: ConfigDict, size: backbones.ResNetSize) -> Self:
+  def create(cls, model: Config, size: backbones.ResNetSize) -> Self:
     dtype = parallel.compute_dtype()
     encoder = autoencoder.Encoder(
       backbones.ResNet(size, model.output_stride, dtype),
@@ -87,7 +87,7 @@ class PartModel:
 Initialised = tuple[PartModel, dict, dict]
 
 
-def initialise(config: ConfigDict) -> Initialised:
+def initialise(config: Config) -> Initialised:
   """Returns the model, its first weights, and the perceptual loss's."""
   model = config.model
   size = backbones.ResNetSize(tuple(model.random.depths), model.random.width)
@@ -103,7 +103,7 @@ def initialise(config: ConfigDict) -> Initialised:
 
 
 def build(
-  config: ConfigDict, model: PartModel, params: dict, frozen: dict, steps: int
+  config: Config, model: PartModel, params: dict, frozen: dict, steps: int
 ) -> tuple[State, Step]:
   """Returns the first state, and the step for batches of pairs of views."""
   backbone = {
@@ -121,7 +121,9 @@ def build(
 
     def loss(params: dict) -> tuple[losses.Scalar, tuple[Metrics, Array]]:
       terms, colours = _terms(config, model, params, state.frozen, pairs, keys)
-      weighted = [config.loss[f"{n}_weight"] * x for n, x in terms.items()]
+      weighted = [
+        getattr(config.loss, f"{n}_weight") * x for n, x in terms.items()
+      ]
       total = jnp.stack(weighted).sum()
       return total, ({"loss": total, **terms}, colours)
 
@@ -135,7 +137,7 @@ def build(
 
 
 def _terms(
-  config: ConfigDict,
+  config: Config,
   model: PartModel,
   params: dict,
   frozen: dict,

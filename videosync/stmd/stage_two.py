@@ -109,16 +109,21 @@ def fit(
     rows = functools.partial(
       timeline.epoch_rows, train, steps, head.batch_size, config.seed
     )
+    step = functools.partial(_step, scorer, optimizer, config.seed)
     stage = loop.Stage(
+      workdir,
       name,
-      functools.partial(_step, scorer, optimizer, config.seed),
-      functools.partial(batches.for_training, rows, load, head.epochs),
+      State.create(optimizer, params, constants, best),
+      parallel.compile_step(step),
       head.epochs,
       steps,
       end_of_epoch,
+      config.checkpoint_every_s,
     )
-    state = State.create(optimizer, params, constants, best)
-    state, history = loop.run(stage, state, workdir, config.checkpoint_every_s)
+    stream = functools.partial(
+      batches.for_training, rows, load, parallel.shard_examples, head.epochs
+    )
+    state, history = loop.run(stage, stream)
     best = state.memory
   variables = {"params": best["params"], "constants": constants}
   candidate = int(best["candidate"])

@@ -70,14 +70,19 @@ def learn(
   )
   state, step = stage_one.build(config, *first, config.epochs * steps)
   stage = loop.Stage(
+    workdir,
     name,
-    step,
-    functools.partial(batches.for_training, rows, load, config.epochs),
+    state,
+    parallel.compile_step(step),
     config.epochs,
     steps,
     end_of_epoch,
+    config.checkpoint_every_s,
   )
-  state, history = loop.run(stage, state, workdir, config.checkpoint_every_s)
+  stream = functools.partial(
+    batches.for_training, rows, load, parallel.shard_examples, config.epochs
+  )
+  state, history = loop.run(stage, stream)
   earlier = {
     epoch: {
       k: footage.by_video(x)

@@ -9,7 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from input_pipeline.errors import Problems
-from train_lib import parallel, settings, text
+from train_lib import parallel, process, settings, text
 from train_lib import workdir as workdir_lib
 from train_lib.settings import NOT_NEGATIVE, POSITIVE, SEED
 from videosync.stmd import (
@@ -101,7 +101,7 @@ def _setting_problems(config: ConfigDict) -> Problems:
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict:
   """Runs or resumes both stages. Returns what results.json holds."""
   workdir = Path(workdir)
-  parallel.cache_compilations()
+  process.tune()
   inputs = check(config)
   videos = inputs.footage
   workdir_lib.claim(workdir, config, videos.digest(), _FREE_ON_RESUME)

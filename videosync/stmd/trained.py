@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from input_pipeline import frames, video
 from input_pipeline.errors import InputError
-from train_lib import parallel, saved_model
+from train_lib import parallel, process, saved_model
 from videosync.stmd import (
   backbones,
   footage,
@@ -65,7 +65,7 @@ class Synchroniser:
   """The model in a workdir. It needs no other file, and no network."""
 
   def __init__(self, workdir: PathLike):
-    parallel.cache_compilations()
+    process.tune()
     self._settings, self._weights = saved_model.load(Path(workdir), MODEL_KIND)
     config = self._config = ConfigDict(self._settings["config"])
     size = self._settings["resnet"]

@@ -1,0 +1,67 @@
+"""Batches of tokens for one run, or for several that share their source."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from fsvda.data import Task
+from fsvda.trunk_cache import Snippet, TrunkCache
+from input_pipeline import batches, sampling
+from train_lib import parallel
+
+
+def token_batches(
+  runs: Sequence[tuple[Task, sampling.BatchPlan]],
+  cache: TrunkCache,
+  seed: int,
+  epochs: int,
+  first_step: int,
+) -> Iterator[list[dict]]:
+  """Yields, for each step, every run's batch of "tokens" and "labels".
+
+  The runs must have one source and draw from it alike. A snippet is then
+  decoded and put through the trunk once, however many of them want it.
+  """
+  first_task, first_plan = runs[0]
+  shared, source = first_plan.source_videos, first_task.splits["source"]
+  # Snippets of a large source seldom recur, and would crowd the target out.
+  keep_source = sum(source.videos.lengths) <= 2 * cache.capacity
+  ends = np.cumsum([shared] + [plan.size - shared for _, plan in runs])
+  columns = [np.r_[:shared, a:b] for a, b in itertools.pairwise(ends)]
+
+  def rows_of_epoch(epoch: int) -> Int[np.ndarray, "steps N 4"]:
+    parts = []
+    for number, (task, plan) in enumerate(runs):
+      rows = sampling.epoch_rows(plan, seed, epoch, *task.lengths())
+      parts.append(
+        np.insert(rows[:, shared if number else 0 :], 0, number, axis=2)
+      )
+    return np.concatenate(parts, axis=1)
+
+  def load(row: Int[np.ndarray, "4"]) -> tuple[Snippet, np.int32]:
+    number, domain, video, start = row
+    task, plan = runs[number]
+    split = task.domains()[domain]
+    frames = plan.snippet_frames(start, split.videos.lengths[video])
+    key = (split.videos.keys[video], *frames.tolist())
+    clip = None if key in cache else split.videos.read(video, frames)
+    keep = keep_source or domain == sampling.TARGET
+    return Snippet(key, clip, keep), split.labels[video]
+
+  def plan(examples: list[tuple[Snippet, np.int32]]) -> tuple:
+    snippets, labels = zip(*examples, strict=True)
+    return cache.plan(snippets), np.array(labels)
+
+  for request, labels in batches.for_training(
+    rows_of_epoch, load, plan, epochs, first_step
+  ):
+    cache.fill(request)
+    yield [
+      {
+        "tokens": cache.tokens(request.slots[own]),
+        "labels": parallel.shard(labels[own]),
+      }
+      for own in columns
+    ]

@@ -151,6 +151,22 @@ def tracks(folder, rng, args):
       slower_fps = 1 / np.median(np.diff(times[0]))
       errors.append(error_of(result, starts_s[1] - starts_s[0], slower_fps))
     report(name, errors)
+  print(
+    f"paws, by plain correlation: right is {paw_delay_ms(points, times)} ms late"
+  )
+
+
+def paw_delay_ms(points, times):
+  """Checks the timestamps without `sync`, on the height of the same paw."""
+  left = np.nan_to_num(np.diff(points[0].xy[:, 1, 1]))
+
+  def agreement(delay_ms):
+    right = np.interp(
+      times[0] + delay_ms / 1000, times[1], points[1].xy[:, 0, 1]
+    )
+    return np.corrcoef(left, np.nan_to_num(np.diff(right)))[0, 1]
+
+  return max(range(-20, 21), key=agreement)
 
 
 def drone(folder, rng, args):

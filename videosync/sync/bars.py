@@ -17,5 +17,6 @@ def bar(
     leave=False,
     delay=2,
     mininterval=interval_s,
+    miniters=1,
     disable=not shown,
   )

@@ -1,7 +1,5 @@
 """Measures what moves in a video, apart from the camera itself."""
 
-import itertools
-
 import cv2
 import numpy as np
 
@@ -16,8 +14,26 @@ _POINTS = 64  # Tracked on whatever moves.
 _RESEED_FRAMES = 4
 
 
+class _Rows:
+  """Arrays of one shape, end to end; a list of them would fragment memory."""
+
+  def __init__(self) -> None:
+    self._bytes = bytearray()
+
+  def append(self, row: np.ndarray) -> None:
+    self._bytes += row.tobytes()
+    self._layout = np.dtype((row.dtype, row.shape))
+
+  def array(self, kept: np.ndarray | None = None) -> np.ndarray:
+    rows = np.frombuffer(self._bytes, self._layout)
+    if kept is None or kept.all():
+      return rows
+    rows[: kept.sum()] = rows[kept]
+    return rows[: kept.sum()]
+
+
 class Motion:
-  """Takes a video's frames one by one, and keeps about 2 KB of each."""
+  """Takes a video's frames one by one, and keeps about 2.5 KB of each."""
 
   def __init__(self) -> None:
     self._rng = np.random.default_rng(0)
@@ -26,13 +42,13 @@ class Motion:
     self._background = background.Background()
     self._wander = np.zeros(2)  # How far the view is from its recent mean.
     self._size: tuple[int, int] | None = None
-    self._moves: list[np.ndarray] = []
-    self._changes: list[np.ndarray] = []
-    self._energies: list[np.ndarray] = []
+    self._moves = _Rows()
+    self._changes = _Rows()
+    self._energies = _Rows()
     self._peaks: list[float] = []  # The most energy in a cell.
     self._stirs: list[float] = []  # Above 1, something moved.
     self._keyframes: list[bool] = []
-    self._shakes: list[np.ndarray] = []
+    self._shakes = _Rows()
 
   def add(self, luma: Gray, keyframe: bool = False) -> None:
     first = self._size is None
@@ -44,17 +60,17 @@ class Motion:
     self._picture, self._half = picture, half
 
   def subject(self, times_s: Times) -> list[Cue]:
-    """Returns the cues in the scene's motion; none if nothing moved."""
+    """Returns the cues in the scene's motion; none if nothing moved.
+
+    Call it once, after the last frame: it works in place.
+    """
     times_s, fresh = _without_repeats(times_s, np.array(self._peaks))
-    moves, changes, energy, stirs, keyframes = (
-      np.array(list(itertools.compress(column, fresh)))
-      for column in (
-        self._moves,
-        self._changes,
-        self._energies,
-        self._stirs,
-        self._keyframes,
-      )
+    moves, changes, energy = (
+      rows.array(fresh) for rows in (self._moves, self._changes, self._energies)
+    )
+    stirs, keyframes = (
+      np.array(self._stirs)[fresh],
+      np.array(self._keyframes)[fresh],
     )
     # A keyframe redraws the whole picture, which would pass for a jolt.
     jolts = np.flatnonzero(keyframes[1:-1] & ~keyframes[:-2]) + 1
@@ -83,7 +99,7 @@ class Motion:
 
   def camera(self, times_s: Times) -> list[Cue]:
     """Returns the cue in the camera's own motion; none if it stood still."""
-    shakes = np.array(self._shakes)
+    shakes = self._shakes.array()
     return (
       [Cue(times_s, shakes)] if shakes.any(axis=(1, 2)).mean() > 0.5 else []
     )
@@ -107,7 +123,7 @@ class Motion:
       half_before = half_before * light[0] + light[1]
     # One call tracks both kinds of point, except when the second is renewed.
     anchors, points = self._background.anchors(half_before), self._points
-    reseeding = len(self._moves) % _RESEED_FRAMES == 0
+    reseeding = len(self._peaks) % _RESEED_FRAMES == 0
     both = anchors if reseeding else np.concatenate([anchors, points])
     tracked = _track(before, picture, both)
     shake = self._background.shake(tracked[: len(anchors)])

@@ -17,7 +17,7 @@ from videosync.sync.cues import Cue, Times
 
 SAMPLES_PER_FRAME = 2
 _SPANS = 32  # Accelerations are compared 1 to 32 of a scale's steps apart.
-_THINGS_AT_ONCE = 64  # Bounds memory.
+_THINGS_AT_ONCE = 32  # Bounds memory.
 
 Series = Float[np.ndarray, "S D"]
 
@@ -32,7 +32,8 @@ def describe(
   end_s = min(cue.times_s[-1] for cue in cues)
   count = int(end_s / period_s * SAMPLES_PER_FRAME + 1e-6) + 1
   grid = np.arange(-1, count + 1) * (period_s / SAMPLES_PER_FRAME)
-  with concurrent.futures.ThreadPoolExecutor(2) as pool:  # More take memory.
+  threads = 2 if count < 50_000 else 1  # Each holds several copies of a cue.
+  with concurrent.futures.ThreadPoolExecutor(threads) as pool:
     each = list(pool.map(lambda cue: _describe(cue, grid, octaves), cues))
   return [np.hstack(scale) for scale in zip(*each, strict=True)]
 
@@ -95,7 +96,9 @@ def _resampled(
   def per_frame(changes: Series) -> Series:
     sums = np.zeros((len(times), changes.shape[1]), np.float32)
     np.cumsum(changes, axis=0, out=sums[1:])
-    at_grid = np.einsum("ks,ksd->sd", weights, sums[rows])
+    at_grid = sums[rows[0]] * weights[0, :, None]
+    for row, weight in zip(rows[1:], weights[1:], strict=True):
+      at_grid += sums[row] * weight[:, None]
     return at_grid[2:] - at_grid[:-2]
 
   # Only changes of velocity matter, and small sums keep their precision.

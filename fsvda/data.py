@@ -9,7 +9,13 @@ import numpy as np
 from jaxtyping import Int, UInt8
 from ml_collections import ConfigDict
 
-from input_pipeline import batches, frames, generated_actions, prepare, sampling
+from input_pipeline import (
+  frames,
+  generated_actions,
+  prepare,
+  sampling,
+  threads,
+)
 from input_pipeline.errors import Problems
 from input_pipeline.listing import Listing, class_key
 from input_pipeline.prepared import PreparedSet
@@ -29,7 +35,7 @@ class Split:
       length = self.videos.lengths[video]
       return self.videos.read(video, sampling.uniform_frames(length, count))
 
-    return batches.in_parallel(load, range(len(self.labels)))
+    return threads.in_parallel(load, range(len(self.labels)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +87,7 @@ def check(config: ConfigDict, needs_target: bool) -> dict[str, Listing]:
       if role == "target" and data.shots:
         # A broken clip is an error even if this seed happens not to draw it.
         with problems.gather():
-          batches.require_readable(
+          threads.require_readable(
             [c.path for c in clips.clips if not c.digest]
           )
         clips = clips.supports(data.shots, data.support_seed, problems)

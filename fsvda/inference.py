@@ -20,7 +20,7 @@ def make_backbone(arch: Architecture) -> Backbone:
   """Returns the backbone as it runs best on this machine."""
   # A CPU is quickest on as little as fits its caches.
   small = jax.default_backend() == "cpu" and arch.frozen_blocks
-  return Backbone(arch, parallel.compute_dtype(), chunk=2 if small else 8)
+  return Backbone(arch, parallel.compute_dtype(), chunk=4 if small else 8)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from fsvda import inference
 from fsvda.methods.registry import METHODS
 from fsvda.timesformer import Architecture
-from input_pipeline import batches, frames, video
+from input_pipeline import frames, threads, video
 from input_pipeline.errors import InputError, Problems
 from train_lib import parallel, process, saved_model, text
 
@@ -42,7 +42,7 @@ class Classifier:
   def predict(self, videos: PathLike | Iterable[PathLike]) -> list[dict]:
     """Gives each video, or each one in a folder, a label and probabilities."""
     paths = _find_readable(videos)
-    clips = batches.in_parallel(
+    clips = threads.in_parallel(
       lambda path: frames.uniform_clip(path, self._framing, self._frames)[0],
       paths,
       "Labelling",
@@ -136,6 +136,6 @@ def _find_readable(videos: PathLike | Iterable[PathLike]) -> list[Path]:
       problems.append(f"{path}: holds no videos")
     paths += found
   with problems.gather():
-    batches.require_readable(paths)
+    threads.require_readable(paths)
   problems.raise_if_any()
   return paths

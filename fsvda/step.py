@@ -1,5 +1,6 @@
 """One update of the backbone and a method's heads."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -7,8 +8,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
+from fsvda import memory
 from fsvda.methods.base import Features, Method
-from fsvda.timesformer import Backbone
+from fsvda.timesformer import Backbone, Keys, Tokens
 from input_pipeline.sampling import BatchPlan
 from train_lib import parallel
 from train_lib.settings import Config
@@ -27,6 +29,10 @@ def build(
   plan, width = method.batch_plan(), backbone.arch.width
   optimizer = _optimizer(method.config.optimizer, steps)
 
+  extract = backbone.features
+  if memory.must_recompute(backbone, plan.size):
+    extract = functools.partial(_recomputing, backbone)
+
   @jax.jit
   def start(params: dict, seed: int) -> State:
     heads = method.init_heads(jax.random.split(jax.random.key(seed))[0], width)
@@ -42,17 +48,29 @@ def build(
     keys = parallel.example_keys(drop_key, len(batch["labels"]))
 
     def loss(params: dict) -> tuple[Float[Array, ""], tuple[Metrics, dict]]:
-      features = backbone.features(params["backbone"], batch["tokens"], keys)
+      features = extract(params["backbone"], batch["tokens"], keys)
       whole = _by_domain(plan, *parallel.gather((features, batch["labels"])))
-      metrics, memory = method.loss(
+      metrics, remembered = method.loss(
         params["heads"], state.memory, whole, loss_key, state.step / steps
       )
-      return metrics["loss"], (metrics, memory)
+      return metrics["loss"], (metrics, remembered)
 
-    grads, (metrics, memory) = jax.grad(loss, has_aux=True)(state.params)
-    return state.update(optimizer, parallel.mean(grads), memory), metrics
+    grads, (metrics, remembered) = jax.grad(loss, has_aux=True)(state.params)
+    return state.update(optimizer, parallel.mean(grads), remembered), metrics
 
   return start, step
+
+
+def _recomputing(
+  backbone: Backbone, params: dict, tokens: Tokens, keys: Keys
+) -> Float[Array, "B D"]:
+  """The same features, holding only a few clips' activations at a time."""
+
+  @jax.checkpoint
+  def one(clip: tuple[Array, Array]) -> Float[Array, " D"]:
+    return backbone.features(params, clip[0][None], clip[1][None])[0]
+
+  return jax.lax.map(one, (tokens, keys), batch_size=memory.RECOMPUTED_CLIPS)
 
 
 def _optimizer(config: Config, steps: int) -> optax.GradientTransformation:

@@ -13,6 +13,7 @@ from fsvda import (
   data,
   evaluation,
   inference,
+  memory,
   step,
   stream,
   trunk_cache,
@@ -143,7 +144,7 @@ def make_cache(runs: Sequence[Run], more: int = 0) -> trunk_cache.TrunkCache:
   run = runs[0]
   batch = max(run.plan.size for run in runs)
   draws = run.steps * batch * (len(runs) + more)
-  capacity = min(draws, trunk_cache.capacity(run.backbone, batch))
+  capacity = min(draws, memory.cache_capacity(run.backbone, batch))
   return trunk_cache.TrunkCache(
     run.backbone, run.loaded.frozen, capacity, batch * len(runs)
   )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Hashable, Sequence
 
 import jax
@@ -13,10 +12,6 @@ from jaxtyping import Array, Int, PyTree, UInt8
 from fsvda import inference
 from fsvda.timesformer import Backbone, Tokens
 from train_lib import parallel
-
-_HOST_BUDGET = 1 << 30
-# A trained block keeps about this many copies of its tokens for the gradient.
-_COPIES_PER_BLOCK = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,18 +86,6 @@ class TrunkCache:
   def tokens(self, slots: Int[np.ndarray, " B"]) -> Tokens:
     """Returns a sharded batch from the slots of the last request filled."""
     return _look_up(self._bank, parallel.shard(slots))
-
-
-def capacity(backbone: Backbone, batch_size: int) -> int:
-  """How many snippets fit beside training: half of what a device has left."""
-  like = backbone.token_shape()
-  size = math.prod(like.shape) * like.dtype.itemsize
-  limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-  if limit is None:
-    return _HOST_BUDGET // (size * jax.local_device_count())
-  blocks = backbone.arch.depth - backbone.arch.frozen_blocks
-  in_training = _COPIES_PER_BLOCK * blocks * batch_size // jax.device_count()
-  return max(0, (limit // size - in_training) // 2)
 
 
 @functools.partial(jax.jit, donate_argnums=0)

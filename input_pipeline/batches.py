@@ -1,26 +1,19 @@
 """Grain pipelines: from rows to batches of pixels, in a fixed order."""
 
 import functools
-import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import grain
 import numpy as np
-import tqdm
 from jaxtyping import Int
 
-from input_pipeline import video
-from input_pipeline.errors import Problems
+from input_pipeline import threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 RowsOfEpoch = Callable[[int], Int[np.ndarray, "steps B fields"]]
-
-# Decoding releases the interpreter's lock, so threads use every core.
-_THREADS = min(32, os.cpu_count() or 1)
 
 
 class _Rows:
@@ -56,32 +49,11 @@ def for_training(
   """
   rows = _Rows(rows_of_epoch, epochs)
   remaining = grain.MapDataset.source(rows)[first_step * rows.batch_size :]
-  options = grain.ReadOptions(_THREADS, max(_THREADS, rows.batch_size))
+  options = grain.ReadOptions(
+    threads.COUNT, max(threads.COUNT, rows.batch_size)
+  )
   examples = remaining.map(load).to_iter_dataset(options)
   sent = examples.batch(rows.batch_size, batch_fn=list).map(send)
   yield from grain.experimental.ThreadPrefetchIterDataset(
     sent, prefetch_buffer_size=2
   )
-
-
-def in_parallel(
-  function: Callable[[Item], Result], items: Sequence[Item], title: str = ""
-) -> Iterator[Result]:
-  """Maps `function` over `items` in order, a few ahead; a title shows a bar."""
-  results = grain.MapDataset.source(items).map(function)
-  ahead = results.to_iter_dataset(grain.ReadOptions(_THREADS, 2 * _THREADS))
-  yield from tqdm.tqdm(ahead, title, len(items), disable=not title, delay=1)
-
-
-def require_readable(paths: Sequence[Path]) -> None:
-  """Decodes the first frame of each video, and names all that fail."""
-  problems = Problems()
-
-  def probe(path: Path) -> bool:
-    with problems.gather(), video.Reader(path, threads=1):
-      pass
-    return True
-
-  list(in_parallel(probe, paths))
-  problems.sort()
-  problems.raise_if_any()

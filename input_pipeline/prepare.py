@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from input_pipeline import (
-  batches,
   files,
   frames,
   listing,
   prepared,
   runs,
+  threads,
   video,
 )
 from input_pipeline.errors import InputError, Problems
@@ -59,8 +59,8 @@ def check(clips: Listing, recipe: Recipe, problems: Problems) -> Listing:
   else:
     paths = [clip.path for clip in clips.clips]
     with problems.gather():
-      batches.require_readable(paths)
-    digests = list(batches.in_parallel(_digest, paths))
+      threads.require_readable(paths)
+    digests = list(threads.in_parallel(_digest, paths))
   checked = tuple(
     dataclasses.replace(clip, digest=digest)
     for clip, digest in zip(clips.clips, digests, strict=True)
@@ -97,7 +97,7 @@ def export(origin: str, out: str, size: int, root: str = "") -> str:
 
 
 def _write(clips: Listing, recipe: Recipe, folder: Path) -> None:
-  videos = batches.in_parallel(
+  videos = threads.in_parallel(
     lambda clip: _encode(clip, recipe), clips.clips, f"Preparing {clips.origin}"
   )
   with files.writing(folder) as partial:

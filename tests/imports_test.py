@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["configs", "fsvda", "input_pipeline", "train_lib", "videosync"]
+PACKAGES = [
+  "benchmarks",
+  "configs",
+  "fsvda",
+  "input_pipeline",
+  "train_lib",
+  "videosync",
+]
 TRAINING = {"jax", "flax", "optax", "orbax", "grain", "tensorflow_datasets"}
 LOADING = {"av", "grain", "tensorflow_datasets"}
 
@@ -41,9 +48,10 @@ def imported_by(path):
     ("videosync/sync/*.py", TRAINING | {"train_lib"}),
     ("fsvda/methods/*.py", LOADING),
     ("fsvda/step.py", LOADING),
+    ("benchmarks/train_step.py", LOADING | {"ml_collections", "safetensors"}),
     ("videosync/stmd/stage_one.py", LOADING),
     ("videosync/stmd/baselines.py", LOADING),
-    ("*.py", {"tensorflow", "torch", "transformers"}),
+    ("[!b]*.py", {"tensorflow", "torch", "transformers", "benchmarks"}),
   ],
 )
 def test_module_does_not_import(pattern, forbidden):

@@ -25,11 +25,11 @@ class Block(nn.Module):
     query, key, value = qkv.unflatten(-1, (3, self.heads, -1)).permute(
       2, 0, 3, 1, 4
     )
-    return (
-      F.scaled_dot_product_attention(query, key, value)
-      .transpose(1, 2)
-      .flatten(2)
-    )
+    if qkv.is_cuda:
+      out = F.scaled_dot_product_attention(query, key, value)
+    else:  # A CPU's fused kernel is slow on sequences this short.
+      out = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1) @ value
+    return out.transpose(1, 2).flatten(2)
 
   def drop(self, x: Tensor) -> Tensor:
     if not (self.training and self.drop_path):

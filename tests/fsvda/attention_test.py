@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 
 from fsvda import attention
@@ -13,3 +14,14 @@ def test_padding_for_the_fused_kernel_changes_nothing():
 def test_elementwise_attention_equals_the_matrix_products():
   want = attention.over_time(*HEADS)
   np.testing.assert_allclose(attention.elementwise(*HEADS), want, atol=1e-5)
+
+
+def test_cudnn_accepts_197_tokens_in_training(monkeypatch):
+  from jax._src.cudnn import fused_attention_stablehlo as cudnn
+
+  monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+  monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91000)
+  gradient = jax.grad(lambda x: attention.over_space(x, x, x).sum())
+  heads = jax.ShapeDtypeStruct((2, 8, 197, 12, 64), "bfloat16")
+  lowered = jax.jit(gradient).trace(heads).lower(lowering_platforms=("cuda",))
+  assert "cudnn$fmhaSoftmaxBackward" in lowered.as_text()

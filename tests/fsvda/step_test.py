@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from configs import ssa2lign_demo
-from fsvda import step, timesformer, weights
+from fsvda import memory, step, timesformer, weights
 from fsvda.methods.registry import METHODS
 from train_lib import parallel
 
@@ -42,15 +42,21 @@ def two_steps(devices, **options):
   return state, metrics
 
 
-def test_four_devices_make_the_update_of_one_with_dropout_on():
-  one, four = two_steps(1), two_steps(4)
-  assert all(value > 0 for value in one[1].values())  # Every term is active.
+def assert_same(one, other):
   jax.tree.map(
     lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5, rtol=1e-4),
     one,
-    four,
+    other,
   )
+
+
+def test_update_is_the_same_on_four_devices_and_when_recomputed(monkeypatch):
+  one = two_steps(1)
+  assert all(value > 0 for value in one[1].values())  # Every term is active.
+  assert_same(one, two_steps(4))
   assert abs(two_steps(1, drop_path=0.0)[1]["loss"] - one[1]["loss"]) > 1e-3
+  monkeypatch.setattr(memory, "must_recompute", lambda *_: True)
+  assert_same(one, two_steps(1))
 
 
 @pytest.mark.parametrize(
@@ -71,12 +77,16 @@ def test_step_moves_every_trained_weight(method, discrepancy):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_bfloat16_step_lowers_for(platform):
+def test_bfloat16_step_lowers_for(platform, monkeypatch):
+  # cuDNN needs its library, so both take the path of a TPU.
+  monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
   _, state, train_step, batch = build(dtype="bfloat16")
   traced = jax.jit(train_step).trace(state, parallel.shard(batch))
   text = traced.lower(lowering_platforms=(platform,)).as_text()
+  # A device's 120 tokens come as one matrix, or split by frame and head.
   over_tokens = re.findall(
-    r"dot_general.*: \(tensor<(?:\d+x){4,}(\w+)>, tensor<.*x(\w+)>\) ->", text
+    r"dot_general.*: \(tensor<(?:120x\d+x|(?:\d+x){4,})(\w+)>, .*x(\w+)>\) ->",
+    text,
   )
   assert len(over_tokens) > 10
   assert all("bf16" in types for types in over_tokens)

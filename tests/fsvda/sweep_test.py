@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from fsvda import step, sweep, train, trunk_cache
+from fsvda import memory, step, sweep, train
 from input_pipeline.errors import InputError
 
 WEIGHTS = "model/weights.safetensors"
@@ -37,7 +37,7 @@ def test_shared_work_changes_no_weight(
 def test_run_without_a_cache_ends_the_same(
   tiny_config, finished_run, tmp_path, monkeypatch
 ):
-  monkeypatch.setattr(trunk_cache, "capacity", lambda *_: 0)
+  monkeypatch.setattr(memory, "cache_capacity", lambda *_: 0)
   train.train(tiny_config(), tmp_path)
   assert (tmp_path / WEIGHTS).read_bytes() == (
     finished_run / WEIGHTS

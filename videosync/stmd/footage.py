@@ -9,7 +9,14 @@ import numpy as np
 from jaxtyping import UInt8
 from ml_collections import ConfigDict
 
-from input_pipeline import batches, frames, prepare, sampling, takes, video
+from input_pipeline import (
+  frames,
+  prepare,
+  sampling,
+  takes,
+  threads,
+  video,
+)
 from input_pipeline.errors import InputError, Problems
 from input_pipeline.listing import Listing
 from input_pipeline.prepared import PreparedSet
@@ -111,7 +118,7 @@ def open_footage(config: ConfigDict) -> Footage:
 
 def _automatic_stride(listing: Listing, max_offset: int) -> int:
   """Aims at 30 fps, so that a clip holds motion, but keeps 24K frames."""
-  batches.require_readable([clip.path for clip in listing.clips])
+  threads.require_readable([clip.path for clip in listing.clips])
   strides = []
   for first, *_ in takes.group(listing.clips):
     with video.Reader(listing.clips[first].path) as reader:

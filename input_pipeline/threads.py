@@ -1,0 +1,43 @@
+"""Work on many videos at once. Decoding releases the interpreter's lock."""
+
+import collections
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import tqdm
+
+from input_pipeline import video
+from input_pipeline.errors import Problems
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+COUNT = min(32, os.cpu_count() or 1)
+
+
+def in_parallel(
+  function: Callable[[Item], Result], items: Sequence[Item], title: str = ""
+) -> Iterator[Result]:
+  """Maps `function` over `items` in order, a few ahead; a title shows a bar."""
+  with ThreadPoolExecutor(COUNT) as pool:
+    submitted = (pool.submit(function, item) for item in items)
+    ahead = collections.deque(itertools.islice(submitted, 4 * COUNT))
+    for _ in tqdm.tqdm(items, title, disable=not title, delay=1):
+      ahead.extend(itertools.islice(submitted, 1))
+      yield ahead.popleft().result()
+
+
+def require_readable(paths: Sequence[Path]) -> None:
+  """Decodes the first frame of each video, and names all that fail."""
+  problems = Problems()
+
+  def probe(path: Path) -> None:
+    with problems.gather(), video.Reader(path, threads=1):
+      pass
+
+  list(in_parallel(probe, paths))
+  Problems(sorted(problems)).raise_if_any()

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from input_pipeline import frames, prepare, prepared, video
+from input_pipeline import frames, prepare, prepared, threads, video
+from input_pipeline.listing import Clip
 
 
 def main() -> None:
@@ -35,6 +36,16 @@ def main() -> None:
       videos.read(number, range(start, min(start + 8, videos.lengths[number])))
     read_s = time.process_time() - started
 
+    def decode(clip: Clip) -> int:
+      with video.Reader(clip.path, threads=1) as reader:
+        return sum(
+          frames.Framing(args.size).crop(reader, f).size for f in reader
+        )
+
+    started = time.perf_counter()
+    list(threads.in_parallel(decode, videos.clips))
+    decode_s = time.perf_counter() - started
+
     errors = []
     for number, clip in enumerate(videos.clips):
       with video.Reader(clip.path) as reader:
@@ -43,6 +54,7 @@ def main() -> None:
       errors.append(np.sqrt(np.mean(gap**2)))
   results = {
     "prepared_frames_per_s": sum(videos.lengths) / prepare_s,
+    "decoded_frames_per_s": sum(videos.lengths) / decode_s,
     "kilobytes_per_frame": size / sum(videos.lengths) / 1e3,
     "snippets_per_core_s": len(starts) / read_s,
     "rms_error_levels": np.mean(errors),

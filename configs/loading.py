@@ -50,6 +50,11 @@ def _override(config: ConfigDict, field: str, text: str) -> None:
   kind = type(defaults[field])
   try:
     value = text if kind is str else _parse(text, kind)
+    if (
+      kind is tuple
+      and len({isinstance(x, str) for x in (*value, *defaults[field])}) > 1
+    ):
+      raise TypeError(text)  # Words among numbers, or the reverse.
   except (ValueError, SyntaxError, TypeError) as error:
     raise InputError(
       f"--config.{field}: expected {kind.__name__}, got {text!r}"

@@ -13,9 +13,8 @@ from input_pipeline import video
 from input_pipeline.errors import InputError, Problems
 
 # `id label path`, as published with tabs, or as a spreadsheet saves it again.
-_ROW = re.compile(
-  r'[\s,;]*"?\d+"?[\s,;]+"?(\d+)"?[\s,;]+"?([^\s,;"].*?)"?[\s,;]*'
-)
+_NUMBER = r'"?(\d+)(?:\.0+)?"?[\s,;]+'
+_ROW = re.compile(rf'[\s,;]*{_NUMBER}{_NUMBER}"?([^\s,;"].*?)"?[\s,;]*')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,10 +108,10 @@ def _parse_list(
   for number, line in enumerate(text.splitlines(), 1):
     bare = line.strip('\t ,;"')
     if match := _ROW.fullmatch(line):
-      rows.append((int(match[1]), root / match[2].replace("\\", "/")))
+      rows.append((int(match[2]), root / match[3].replace("\\", "/")))
       if names and rows[-1][0] >= len(names):
         problems.append(
-          f"{path}, line {number}: label {match[1]} is past the "
+          f"{path}, line {number}: label {match[2]} is past the "
           f"{len(names)} names in data.classes"
         )
     # A line above the first row is a title or header, unless it names a clip.
@@ -123,6 +122,6 @@ def _parse_list(
   if not rows:
     raise InputError(f"{path}: holds no `id label path` rows")
   problems.raise_if_any()
-  classes = {n: names[n] if names else str(n) for n, _ in sorted(rows)}
+  classes = {n: str(names[n] if names else n) for n, _ in sorted(rows)}
   clips = tuple(Clip(file, classes[label]) for label, file in rows)
   return Listing(path, tuple(classes.values()), clips)

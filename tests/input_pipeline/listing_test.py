@@ -55,6 +55,7 @@ def test_stray_video_and_empty_class_are_named(tmp_path):
     "0\t1\tb/x #1, y.mp4\n7\t0\ta/é.avi\n",
     "\ufeff0 1 b\\x #1, y.mp4 \r\n\r\n7 0 a\\é.avi",
     'Clips of 2026,,\nid,label,path\n0,1,"b/x #1, y.mp4"\n,,\n7,0,a/é.avi,\n',
+    "0.0\t1.0\tb/x #1, y.mp4\n7.0\t0.0\ta/é.avi\n",
     '"0";"1";"b/x #1, y.mp4"\n"7";"0";"a/é.avi"\n',
   ],
 )

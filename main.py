@@ -30,6 +30,15 @@ def train(args: argparse.Namespace) -> int:
   return 0
 
 
+def sweep(args: argparse.Namespace) -> int:
+  from configs import loading
+  from fsvda import sweep
+
+  config = loading.load(args.config, args.overrides)
+  print(sweep.describe(sweep.sweep(config, args.workdir)))
+  return 0
+
+
 def predict(args: argparse.Namespace) -> int:
   from fsvda import predict
 
@@ -133,6 +142,11 @@ def make_parser() -> argparse.ArgumentParser:
   parser.set_defaults(run=train)
   commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
+  command = commands.add_parser("sweep", help="many runs, then their tables")
+  command.set_defaults(run=sweep)
+  command.add_argument("--config", required=True, help="as for training")
+  command.add_argument("--workdir", required=True, help="holds every run")
+
   command = commands.add_parser("predict", help="label videos")
   command.set_defaults(run=predict)
   command.add_argument("videos", nargs="+", metavar="VIDEO_OR_FOLDER")
@@ -178,8 +192,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
   args = parser.parse_args(rest, argparse.Namespace(overrides=overrides))
   if args.run is train and not (args.config and args.workdir):
     parser.error("give --config and --workdir to train, or a command")
-  if args.run is not train and overrides:
-    parser.error("--config.* applies only to training")
+  if args.run not in (train, sweep) and overrides:
+    parser.error("--config.* applies only to training and sweep")
   return args
 
 

@@ -151,9 +151,7 @@ def tracks(folder, rng, args):
       slower_fps = 1 / np.median(np.diff(times[0]))
       errors.append(error_of(result, starts_s[1] - starts_s[0], slower_fps))
     report(name, errors)
-  print(
-    f"paws, by plain correlation: right is {paw_delay_ms(points, times)} ms late"
-  )
+  print(f"paws, by correlation: right is {paw_delay_ms(points, times)} ms late")
 
 
 def paw_delay_ms(points, times):

@@ -34,11 +34,11 @@ def load(data):
 def cut(view, rng, start, end):
   length = rng.integers(40, end - start + 1)
   start = rng.integers(start, end - length + 1)
-  times_s = np.arange(float(length))
+  times_s = view.subject[0].times_s
+  first, last = np.searchsorted(times_s, [start, start + length])
+  times_s = times_s[first:last] - times_s[first]
   return [
-    dataclasses.replace(
-      cue, times_s=times_s, steps=cue.steps[start : start + length - 1]
-    )
+    dataclasses.replace(cue, times_s=times_s, steps=cue.steps[first : last - 1])
     for cue in view.subject
   ]
 
@@ -54,7 +54,7 @@ def unrelated(scenes, rng, same_scene):
     chosen = [scenes[i] for i in rng.choice(len(scenes), 2, replace=False)]
     views = [views[rng.integers(len(views))] for views in chosen]
     cuts = [cut(view, rng, 0, len(view.frames)) for view in views]
-  return pair.match(*sorted(cuts, key=lambda cues: -len(cues[0].steps)), 1.0)
+  return pair.match(*sorted(cuts, key=lambda cues: -cues[0].times_s[-1]), 1.0)
 
 
 def main():

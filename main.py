@@ -12,18 +12,24 @@ import importlib
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
-from input_pipeline.errors import InputError
+from input_pipeline.errors import InputError, NoAnswerError
 
 BAD_INPUT = 2
 NO_ANSWER = 3
+STOPPED = 130
 
 
 def train(args: argparse.Namespace) -> int:
   from configs import loading
 
+  if args.hosts:
+    from train_lib import process
+
+    process.join_hosts(args.hosts)
   config = loading.load(args.config, args.overrides)
   trainer = importlib.import_module(config.trainer)
   print(trainer.describe(trainer.train(config, args.workdir), args.workdir))
@@ -32,11 +38,15 @@ def train(args: argparse.Namespace) -> int:
 
 def sweep(args: argparse.Namespace) -> int:
   from configs import loading
-  from fsvda import sweep
+  from fsvda.sweep import estimate, run
 
   config = loading.load(args.config, args.overrides)
-  print(sweep.describe(sweep.sweep(config, args.workdir)))
-  return 0
+  if args.dry_run:
+    print(estimate.dry_run(config, args.workdir, args.shard))
+    return 0
+  outcome = run.sweep(config, args.workdir, args.shard)
+  print(outcome)
+  return NO_ANSWER if outcome.failed else 0
 
 
 def predict(args: argparse.Namespace) -> int:
@@ -48,6 +58,13 @@ def predict(args: argparse.Namespace) -> int:
   else:
     rows = classifier.predict(args.videos)
   print(json.dumps(rows, indent=2) if args.json else predict.as_table(rows))
+  return 0
+
+
+def export(args: argparse.Namespace) -> int:
+  from fsvda import export
+
+  print(export.export(args.workdir, args.out))
   return 0
 
 
@@ -75,6 +92,21 @@ def sync(args: argparse.Namespace) -> int:
   )
   print(json.dumps(result.to_json(), indent=2) if args.json else result)
   return 0 if result.status == "ok" else NO_ANSWER
+
+
+def mosaic(args: argparse.Namespace) -> int:
+  from videosync.mosaic import stitch
+
+  result = stitch.mosaic(
+    args.files,
+    args.out,
+    at_s=args.at,
+    megapixels=args.megapixels,
+    model=args.model,
+    progress=True,
+  )
+  print(json.dumps(result.to_json(), indent=2) if args.json else result)
+  return 0
 
 
 def rates(text: str) -> list[float | None]:
@@ -130,6 +162,30 @@ def add_sync_options(command: argparse.ArgumentParser) -> None:
   )
 
 
+def add_mosaic_options(command: argparse.ArgumentParser) -> None:
+  command.add_argument(
+    "files", nargs="+", metavar="IMAGE_OR_VIDEO", help="or folders of them"
+  )
+  command.add_argument(
+    "--out", required=True, help="a .png, .jpg or .tif; .mp4 for several videos"
+  )
+  command.add_argument("--json", action="store_true", help="print JSON")
+  command.add_argument(
+    "--at",
+    type=float,
+    metavar="SECONDS",
+    help="the moment, in the first of several videos (default: the middle)",
+  )
+  command.add_argument(
+    "--megapixels",
+    type=float,
+    help="a larger canvas is scaled down to this (default: 64, or 4 for video)",
+  )
+  command.add_argument(
+    "--model", metavar="WORKDIR", help="match by a trained STMD model's parts"
+  )
+
+
 def make_parser() -> argparse.ArgumentParser:
   parser = argparse.ArgumentParser(
     prog="vidalign",
@@ -139,6 +195,11 @@ def make_parser() -> argparse.ArgumentParser:
   )
   parser.add_argument("--config", help="a config file, or a bundled one's name")
   parser.add_argument("--workdir", help="where the run keeps everything")
+  parser.add_argument(
+    "--hosts",
+    metavar="auto|HOST:PORT,COUNT,INDEX",
+    help="train as one of many hosts; auto asks Slurm or the TPU pod",
+  )
   parser.set_defaults(run=train)
   commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
@@ -146,11 +207,19 @@ def make_parser() -> argparse.ArgumentParser:
   command.set_defaults(run=sweep)
   command.add_argument("--config", required=True, help="as for training")
   command.add_argument("--workdir", required=True, help="holds every run")
+  command.add_argument(
+    "--dry-run",
+    action="store_true",
+    help="state the runs, hours and disk, and fetch the weights",
+  )
+  command.add_argument(
+    "--shard", default="0/1", metavar="I/N", help="be job I of N, from 0"
+  )
 
   command = commands.add_parser("predict", help="label videos")
   command.set_defaults(run=predict)
   command.add_argument("videos", nargs="+", metavar="VIDEO_OR_FOLDER")
-  command.add_argument("--workdir", required=True, help="a finished run")
+  command.add_argument("--workdir", required=True, help="a run or an export")
   command.add_argument("--json", action="store_true", help="print JSON")
   command.add_argument(
     "--timeline", action="store_true", help="label intervals of long videos"
@@ -161,6 +230,11 @@ def make_parser() -> argparse.ArgumentParser:
     metavar="SECONDS",
     help="the timeline's window (default: as long as a training clip)",
   )
+
+  command = commands.add_parser("export", help="write a movable classifier")
+  command.set_defaults(run=export)
+  command.add_argument("--workdir", required=True, help="a finished run")
+  command.add_argument("--out", required=True, metavar="DIR")
 
   command = commands.add_parser("prepare", help="decode into a TFDS data set")
   command.set_defaults(run=prepare)
@@ -176,6 +250,10 @@ def make_parser() -> argparse.ArgumentParser:
   command = commands.add_parser("sync", help="find the cameras' time offsets")
   command.set_defaults(run=sync)
   add_sync_options(command)
+
+  command = commands.add_parser("mosaic", help="stitch photos or videos")
+  command.set_defaults(run=mosaic)
+  add_mosaic_options(command)
   return parser
 
 
@@ -194,6 +272,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.error("give --config and --workdir to train, or a command")
   if args.run not in (train, sweep) and overrides:
     parser.error("--config.* applies only to training and sweep")
+  if args.run is not train and args.hosts:
+    parser.error("--hosts applies only to training")
   return args
 
 
@@ -201,11 +281,19 @@ def main(argv: Sequence[str] | None = None) -> int:
   args = parse(sys.argv[1:] if argv is None else argv)
   logging.basicConfig(format="%(message)s")
   os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # XLA's own chatter.
+  # As Ctrl-C does, so that half-written files are cleared away.
+  signal.signal(signal.SIGTERM, signal.default_int_handler)
   try:
     return args.run(args)
   except InputError as error:
     print(f"error: {error}", file=sys.stderr)
     return BAD_INPUT
+  except NoAnswerError as error:
+    print(f"no answer: {error}", file=sys.stderr)
+    return NO_ANSWER
+  except KeyboardInterrupt as stop:
+    print(f"Stopped. {stop}".strip(), file=sys.stderr)
+    return STOPPED
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The paper's step by XLA's own counts: its FLOPs, and its memory.
+"""The paper's step in FLOPs, and its memory by XLA's own count.
 
     python -m benchmarks.step_cost
 
@@ -9,12 +9,11 @@ import json
 from unittest import mock
 
 import jax
-import numpy as np
 
 from configs import ssa2lign_daily_da
 from fsvda import memory, step, timesformer
 from fsvda.methods.ssa2lign import SSA2lign
-from train_lib import parallel
+from train_lib import flops, parallel
 
 ARCH = timesformer.Architecture(768, 12, 12, 3072, 16, 224, 8, 8, True, 0.1)
 
@@ -28,21 +27,8 @@ def main() -> None:
   params = timesformer.random_weights(ARCH, 0)
   frozen = timesformer.pop_frozen(params, ARCH)
 
-  def trunk_flops(blocks: int) -> float:
-    # XLA counts a loop's body once, so the blocks are counted from one.
-    clip = np.zeros((1, 8, 224, 224, 3), np.uint8)
-    weights = frozen | {
-      "blocks": jax.tree.map(lambda x: x[:blocks], frozen["blocks"])
-    }
-    return (
-      jax.jit(backbone.trunk)
-      .lower(weights, clip)
-      .compile()
-      .cost_analysis()["flops"]
-    )
-
-  embedding = 2 * 8 * 196 * 768 * 768
-  trunk = rows * (embedding + ARCH.frozen_blocks * (trunk_flops(1) - embedding))
+  clips = jax.ShapeDtypeStruct((rows, *backbone.clip_shape()), "uint8")
+  trunk = flops.count(backbone.trunk, frozen, clips)
   like = backbone.token_shape()
   batch = {
     "tokens": jax.ShapeDtypeStruct((1, rows, *like.shape), like.dtype),
@@ -58,7 +44,9 @@ def main() -> None:
     used = compiled.memory_analysis()
     total = used.argument_size_in_bytes + used.temp_size_in_bytes
     results[f"step_gib_on_{gigabytes}"] = total / 2**30
-  results["trained_tflop"] = compiled.cost_analysis()["flops"] / 1e12
+  results["trained_tflop"] = (
+    flops.count(parallel.compile_step(train_step), state, batch) / 1e12
+  )
   print(json.dumps({name: round(x, 2) for name, x in results.items()}))
 
 

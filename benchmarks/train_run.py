@@ -51,15 +51,9 @@ def write_videos(folder: Path, count: int, length: int, seed: int) -> None:
 
 def for_the_peer(loaded: weights.Loaded) -> dict[str, np.ndarray]:
   """Our weights, under the peer's names."""
-  frozen, params = loaded.frozen, dict(loaded.params)
-  last = params[f"block_{loaded.arch.depth - 1}"]
-  for i in range(loaded.arch.frozen_blocks):
-    # An inflated trunk stores no temporal steps, since they add zero.
-    params[f"block_{i}"] = last | jax.tree.map(
-      lambda x, i=i: x[i], frozen["blocks"]
-    )
-  tensors = {}
-  for name, x in flatten_dict(params | frozen["embedding"], sep=".").items():
+  whole, tensors = weights.joined(loaded), {}
+  whole |= whole.pop("embedding")
+  for name, x in flatten_dict(whole, sep=".").items():
     name = name.replace("block_", "blocks.").replace("scale", "weight")
     x = x.T if "kernel" in name else x
     tensors[name.replace("kernel", "weight")] = np.ascontiguousarray(x)
@@ -182,6 +176,8 @@ def main() -> None:
       seeds, supports = list(range(5 if on_gpu else 1)), list(range(5))
       ours = race.train(
         "sweep",
+        "--config.sweep.tasks=",
+        "--config.sweep.shots=5",
         f"--config.sweep.seeds={seeds}",
         f"--config.sweep.supports={supports}",
       )

@@ -41,6 +41,7 @@ def settings(on_gpu: bool) -> SimpleNamespace:
     stride=1,
     gap=8,
     stochastic=True,
+    spatial_augmentation=False,
   )
   loss = SimpleNamespace(
     semantic_weight=1.0,
@@ -48,6 +49,12 @@ def settings(on_gpu: bool) -> SimpleNamespace:
     discrepancy="mdd",
     prototype_per_dimension=True,
     mix_alpha=0.3,
+    prototype_weight=1.0,
+    cross_snippet_weight=1.0,
+    interpolation_weight=1.0,
+    attention=True,
+    all_pairs=False,
+    source_prototypes=False,
   )
   optimizer = SimpleNamespace(
     name="sgd",

@@ -3,20 +3,22 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from jaxtyping import Int, UInt8
 from ml_collections import ConfigDict
 
 from input_pipeline import (
+  files,
   frames,
   generated_actions,
   prepare,
   sampling,
   threads,
 )
-from input_pipeline.errors import Problems
+from input_pipeline.errors import InputError, Problems
 from input_pipeline.listing import Listing, class_key
 from input_pipeline.prepared import PreparedSet
 
@@ -40,19 +42,14 @@ class Split:
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-  """`splits` holds "source", and those of "target", "val" and "test" given."""
+  """`splits` holds "source", and those of "target", "val" and "test" given.
+
+  `missing` counts each one's listed videos that are not on disk, if any.
+  """
 
   classes: tuple[str, ...]
   splits: dict[str, Split]
-
-  def digest(self) -> str:
-    """Changes whenever a training clip or its label does."""
-    content = [
-      (clip.digest, class_key(clip.label))
-      for split in self.domains()
-      for clip in split.videos.clips
-    ]
-    return hashlib.sha256(ascii(content).encode()).hexdigest()
+  missing: dict[str, int]
 
   def typical_clip_s(self) -> float:
     """The median duration of the supports, or else of the source clips."""
@@ -71,7 +68,8 @@ class Task:
 
 def check(config: ConfigDict, needs_target: bool) -> dict[str, Listing]:
   """Lists each split that the config gives, or names all that is wrong."""
-  data, problems = config.data, Problems()
+  data, problems = _with_task(config.data), Problems()
+  seed = config.seed if data.support_seed < 0 else data.support_seed
   listed, checked = {}, {}
   for role in _TRAINING + _HELD_OUT:
     if not data[role]:
@@ -84,18 +82,64 @@ def check(config: ConfigDict, needs_target: bool) -> dict[str, Listing]:
       root = data.source_root if role == "source" else data.target_root
       origin = generated_actions.resolve(data[role])
       clips = listed[role] = prepare.read_listing(origin, root, data.classes)
+      forgiving = data.benchmark and not clips.clips[0].digest
       if role == "target" and data.shots:
         # A broken clip is an error even if this seed happens not to draw it.
+        there = clips.present() if forgiving else clips
         with problems.gather():
           threads.require_readable(
-            [c.path for c in clips.clips if not c.digest]
+            [c.path for c in there.clips if not c.digest]
           )
-        clips = clips.supports(data.shots, data.support_seed, problems)
-      checked[role] = prepare.check(clips, _recipe(config, role), problems)
+        clips = clips.supports(data.shots, seed, problems)
+      if forgiving:
+        clips = _without_missing(clips, every_class=role in _TRAINING)
+      checked[role] = prepare.check(clips, recipe(config, role), problems)
   problems += _class_problems(listed)
   problems += _leaks(checked)
   problems.raise_if_any()
   return checked
+
+
+def _with_task(data: ConfigDict) -> ConfigDict:
+  """Fills in the splits of `data.task`, from the layout in `data.folder`."""
+  if not data.task:
+    return data
+  names = re.fullmatch(r"([\w.-]+)-to-([\w.-]+)", data.task)
+  if not names:
+    raise InputError(f"data.task: expected SOURCE-to-TARGET, got {data.task!r}")
+  if not data.folder or data.source or data.target or data.test:
+    raise InputError(
+      "data.task: needs data.folder, in place of data.source, target and test"
+    )
+  folder, (source, target) = files.locate(data.folder), names.groups()
+  splits = {
+    "source": (source, "train"),
+    "target": (target, "train"),
+    "test": (target, "test"),
+  }
+  filled = data.to_dict()
+  for role, (name, split) in splits.items():
+    listed = folder / "lists" / f"{name}_{data.benchmark}_{split}.txt"
+    filled[role] = str(listed if data.benchmark else folder / name / split)
+  filled["source_root"] = data.source_root or str(folder / source)
+  filled["target_root"] = data.target_root or str(folder / target)
+  return ConfigDict(filled)
+
+
+def _without_missing(listed: Listing, every_class: bool) -> Listing:
+  there = listed.present()
+  if listed.clips and not there.clips:
+    raise InputError(
+      f"{listed.origin}: none of its videos is there, such as "
+      f"{listed.clips[0].path}"
+    )
+  lost = {c.label for c in listed.clips} - {c.label for c in there.clips}
+  if lost and every_class:
+    raise InputError(
+      f"{listed.origin}: every video to train on is missing for "
+      f"{', '.join(sorted(lost))}"
+    )
+  return there
 
 
 def open_task(config: ConfigDict, listings: dict[str, Listing]) -> Task:
@@ -105,12 +149,29 @@ def open_task(config: ConfigDict, listings: dict[str, Listing]) -> Task:
   splits = {}
   for role, listing in listings.items():
     labels = [numbers[class_key(clip.label)] for clip in listing.clips]
-    videos = prepare.open_set(listing, _recipe(config, role))
+    videos = prepare.open_set(listing, recipe(config, role))
     splits[role] = Split(videos, np.array(labels, np.int32))
-  return Task(classes, splits)
+  missing = {role: x.missing for role, x in listings.items() if x.missing}
+  return Task(classes, splits, missing)
 
 
-def _recipe(config: ConfigDict, role: str) -> prepare.Recipe:
+def digests(listings: Mapping[str, Listing]) -> dict[str, str]:
+  """Each changes whenever one of its clips or their labels does."""
+
+  def digest(roles: tuple[str, ...]) -> str:
+    clips = [
+      c for role in roles if role in listings for c in listings[role].clips
+    ]
+    content = [(clip.digest, class_key(clip.label)) for clip in clips]
+    return hashlib.sha256(ascii(content).encode()).hexdigest()
+
+  return {
+    "training videos": digest(_TRAINING),
+    "test videos": digest(("test",)),
+  }
+
+
+def recipe(config: ConfigDict, role: str) -> prepare.Recipe:
   framing = frames.Framing(config.model.size)
   if role in _TRAINING:
     return prepare.Recipe(framing)

@@ -18,21 +18,22 @@ def wilson_interval(correct: int, total: int) -> list[float]:
   return [float(bound) for bound in test.proportion_ci(method="wilson")]
 
 
-def summarise(task: Task, predicted: Int[np.ndarray, " N"] | None) -> dict:
-  """Returns the results; with no predictions, they hold no accuracy."""
+def describe_data(task: Task) -> dict:
   target = task.splits.get("target")
-  results = {
+  return {
     "classes": list(task.classes),
     "clips": {role: len(split.labels) for role, split in task.splits.items()},
+    "missing": task.missing,
     "supports": [str(c.path) for c in target.videos.clips] if target else [],
   }
-  if predicted is None:
-    return results
+
+
+def score(task: Task, predicted: Int[np.ndarray, " N"]) -> dict:
   test = task.splits["test"]
   confusion = np.zeros((len(task.classes),) * 2, int)
   np.add.at(confusion, (test.labels, predicted), 1)
   correct, total = int(confusion.trace()), len(predicted)
-  return results | {
+  return {
     "accuracy": correct / total,
     "accuracy_interval": wilson_interval(correct, total),
     "class_accuracy": {
@@ -61,20 +62,28 @@ def headline(results: dict) -> str:
   low, high = results["accuracy_interval"]
   confusion = np.array(results["confusion"])
   commonest = confusion.sum(axis=1).max() / confusion.sum()
-  return (
+  sentences = [
     f"accuracy {results['accuracy']:.1%} on {confusion.sum()} test videos "
     f"(95% interval {low:.1%} to {high:.1%}; always guessing the commonest "
     f"class gives {commonest:.1%})."
-  )
+  ]
+  if (unadapted := results.get("unadapted_accuracy")) is not None:
+    sentences.append(f"Without the target's clips it scores {unadapted:.1%}.")
+  if results["missing"]:
+    sentences.append(f"Listed videos missing: {counts(results['missing'])}.")
+  return " ".join(sentences)
+
+
+def counts(by_role: dict[str, int]) -> str:
+  return ", ".join(f"{count} {role}" for role, count in by_role.items())
 
 
 def write_report(workdir: Path, results: dict, history: History) -> None:
   page = report.Report(workdir, f"Adaptation by {results['method']}")
   page.text(f"Result: {headline(results)}")
-  counts = ", ".join(f"{n} {role}" for role, n in results["clips"].items())
   page.text(
-    f"Clips: {counts}. The model is the one after the last of "
-    f"{results['steps']} steps; nothing was chosen on the test set."
+    f"Clips: {counts(results['clips'])}. The model is the one after the last "
+    f"of {results['steps']} steps; nothing was chosen on the test set."
   )
   if "accuracy" in results:
     confusion = np.array(results["confusion"])

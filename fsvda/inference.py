@@ -5,22 +5,26 @@ from collections.abc import Callable, Iterable, Iterator
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from fsvda.methods.base import Method
 from fsvda.timesformer import Architecture, Backbone, Clips, Tokens
+from fsvda.two_stream import TwoStream
 from train_lib import parallel
 
 MODEL_KIND = "video classifier"
 
-Classify = Callable[[dict, Iterable[np.ndarray]], Iterator[np.ndarray]]
+# From weights and clips to each clip's "features" and "probabilities". The
+# weights are the "frozen" ones, and a state's "params" and "memory".
+Classify = Callable[[dict, Iterable[np.ndarray]], Iterator[dict]]
 
 
 def make_backbone(arch: Architecture) -> Backbone:
   """Returns the backbone as it runs best on this machine."""
   # A CPU is quickest on as little as fits its caches.
   small = jax.default_backend() == "cpu" and arch.frozen_blocks
-  return Backbone(arch, parallel.compute_dtype(), chunk=4 if small else 8)
+  kind = TwoStream if arch.two_stream else Backbone
+  return kind(arch, parallel.compute_dtype(), chunk=4 if small else 8)
 
 
 @functools.cache
@@ -30,20 +34,21 @@ def compile_trunk(backbone: Backbone) -> Callable:
 
 
 def compile_classifier(method: Method, backbone: Backbone) -> Classify:
-  """Returns a function from weights and clips to each clip's probabilities.
-
-  The weights are the "frozen" ones, and a state's "params" and "memory".
-  """
+  """A method that enrols gives only features, until it has its supports."""
 
   @parallel.compile_map
-  def head(weights: tuple[dict, dict], tokens: Tokens) -> Float[Array, "B C"]:
+  def head(weights: tuple[dict, dict], tokens: Tokens) -> dict[str, Array]:
     params, memory = weights
-    features = backbone.features(params["backbone"], tokens)
-    return jax.nn.softmax(method.logits(params["heads"], memory, features))
+    features = method.extract(backbone, params, tokens, None)
+    if method.enrols and "supports" not in memory:
+      return {"features": features}
+    logits = method.logits(params.get("heads", {}), memory, features)
+    return {"features": features, "probabilities": jax.nn.softmax(logits)}
 
-  def whole(weights: dict, clips: Clips) -> Float[Array, "B C"]:
+  def whole(weights: dict, clips: Clips) -> dict[str, Array]:
+    # A saved model has no entry for what is empty.
     tokens = compile_trunk(backbone)(weights.get("frozen", {}), clips)
-    return head((weights["params"], weights.get("memory", {})), tokens)
+    return head((weights.get("params", {}), weights.get("memory", {})), tokens)
 
   return functools.partial(
     parallel.for_each, whole, rows_per_device=backbone.chunk

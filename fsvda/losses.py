@@ -111,6 +111,18 @@ def cross_snippet_loss(
   return jnp.sum(divergence * others) / (videos * max(1, snippets - 1))
 
 
+def all_pairs_loss(logits: Float[Array, "V R C"]) -> Scalar:
+  """Eq. 5 with every snippet as the key in turn, for Table 5."""
+  videos, snippets = logits.shape[:2]
+  log_p = jax.nn.log_softmax(logits.astype(jnp.float32))
+  log_key = jax.lax.stop_gradient(log_p)[:, :, None]
+  divergence = jnp.sum(jnp.exp(log_key) * (log_key - log_p[:, None]), axis=-1)
+  others = 1 - jnp.eye(snippets)
+  return jnp.sum(divergence * others) / (
+    videos * max(1, snippets**2 - snippets)
+  )
+
+
 def interpolation_loss(
   classify: Callable[[Float[Array, "N D"]], Float[Array, "N C"]],
   features: Float[Array, "N D"],
@@ -158,19 +170,29 @@ def mdd_loss(
   return margin * agree.mean() + disagree.mean()
 
 
+def unit_length(x: Float[Array, "*N D"]) -> Float[Array, "*N D"]:
+  return x * jax.lax.rsqrt(jnp.sum(x**2, axis=-1, keepdims=True) + 1e-12)
+
+
+def squared_distances(
+  a: Float[Array, "N D"], b: Float[Array, "M D"]
+) -> Float[Array, "N M"]:
+  return jnp.sum((a[:, None].astype(jnp.float32) - b) ** 2, axis=-1)
+
+
+def gaussian_kernels(points: Float[Array, "N D"]) -> Float[Array, "N N"]:
+  """The sum of five, with variances of 1/8 to 2 mean squared distances."""
+  squared = squared_distances(points, points)
+  scale = jax.lax.stop_gradient(squared.mean()) + 1e-12
+  variances = scale * 2.0 ** jnp.arange(-3, 2)
+  return jnp.exp(-squared[..., None] / (2 * variances)).sum(axis=-1)
+
+
 def mmd_loss(
   source: Float[Array, "S D"], target: Float[Array, "M D"]
 ) -> Scalar:
-  """Squared maximum mean discrepancy under five Gaussian kernels.
-
-  Their variances are 1/8 to 2 times the mean squared distance. This is the
-  biased estimate, which is never negative.
-  """
-  both = jnp.concatenate([source, target]).astype(jnp.float32)
-  squared = jnp.sum((both[:, None] - both) ** 2, axis=-1)
-  scale = jax.lax.stop_gradient(squared.mean()) + 1e-12
-  variances = scale * 2.0 ** jnp.arange(-3, 2)
-  kernel = jnp.exp(-squared[..., None] / (2 * variances)).sum(axis=-1)
+  """Squared maximum mean discrepancy: the biased estimate, never negative."""
+  kernel = gaussian_kernels(jnp.concatenate([source, target]))
   n = len(source)
   return (
     kernel[:n, :n].mean() + kernel[n:, n:].mean() - 2 * kernel[:n, n:].mean()

@@ -15,7 +15,7 @@ RECOMPUTED_CLIPS = 4
 
 def must_recompute(backbone: Backbone, batch_size: int) -> bool:
   """Whether the batch's activations would crowd a device."""
-  clips = batch_size // jax.local_device_count()
+  clips = batch_size // jax.device_count()
   return _activations(backbone, clips) > 0.7 * (_device_limit() or _HOST_LIMIT)
 
 
@@ -25,7 +25,7 @@ def cache_capacity(backbone: Backbone, batch_size: int) -> int:
   budget = _HOST_CACHE // devices
   if limit := _device_limit():
     recompute = must_recompute(backbone, batch_size)
-    clips = RECOMPUTED_CLIPS if recompute else batch_size // devices
+    clips = RECOMPUTED_CLIPS if recompute else batch_size // jax.device_count()
     budget = max(0, limit - _activations(backbone, clips)) // 2
   return budget // (math.prod(like.shape) * like.dtype.itemsize)
 

@@ -1,5 +1,6 @@
 """Labels new videos with a finished run's classifier."""
 
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,34 +11,41 @@ import tqdm
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from fsvda import inference
+from fsvda import export, inference
 from fsvda.methods.registry import METHODS
 from fsvda.timesformer import Architecture
-from input_pipeline import frames, threads, video
+from input_pipeline import files, frames, threads, video
 from input_pipeline.errors import InputError, Problems
-from train_lib import parallel, process, saved_model, text
+from train_lib import parallel, process, text
 
 PathLike = str | os.PathLike[str]
 
 
 class Classifier:
-  """The model in a workdir. It needs no other file, and no network."""
+  """The model in a workdir or an export. It needs no other file, or network."""
 
   def __init__(self, workdir: PathLike):
     process.tune()
-    model, weights = saved_model.load(Path(workdir), inference.MODEL_KIND)
+    model, weights = export.load(files.locate(workdir))
     self.classes: list[str] = model["classes"]
     self._clip_s: float = model["clip_s"]
-    self._weights = parallel.replicate(weights)
-    config, arch = (
-      ConfigDict(model["config"]),
-      Architecture(**model["architecture"]),
+    config = ConfigDict(model["config"])
+    arch = Architecture(**model["architecture"])
+    self._framing = frames.Framing(arch.size)
+    self._frames = config.sampling.frames
+    name = "source_only" if model["linear"] else config.method
+    if name not in METHODS:
+      raise InputError(
+        f"{workdir}: needs the code of the method {name!r}; import the file "
+        "that registers it, and then use fsvda.predict.Classifier"
+      )
+    classify = inference.compile_classifier(
+      METHODS[name](config, len(self.classes)), inference.make_backbone(arch)
     )
-    self._framing, self._frames = frames.Framing(arch.size), arch.frames
-    method = METHODS[config.method](config, len(self.classes))
-    self._classify = inference.compile_classifier(
-      method, inference.make_backbone(arch)
-    )
+    self._classify = functools.partial(classify, parallel.replicate(weights))
+
+  def _probabilities(self, clips: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    return (row["probabilities"] for row in self._classify(clips))
 
   def predict(self, videos: PathLike | Iterable[PathLike]) -> list[dict]:
     """Gives each video, or each one in a folder, a label and probabilities."""
@@ -53,9 +61,7 @@ class Classifier:
         "label": self.classes[scores.argmax()],
         "probabilities": dict(zip(self.classes, scores.tolist(), strict=True)),
       }
-      for path, scores in zip(
-        paths, self._classify(self._weights, clips), strict=True
-      )
+      for path, scores in zip(paths, self._probabilities(clips), strict=True)
     ]
 
   def timeline(
@@ -89,7 +95,7 @@ class Classifier:
         spans.append(span)
         yield clip
 
-    scores = np.stack(list(self._classify(self._weights, clips())))
+    scores = np.stack(list(self._probabilities(clips())))
     return np.array(spans), scores
 
 

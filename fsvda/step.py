@@ -26,12 +26,12 @@ def build(
   gradient and store no activations. The seed is in the state, so one
   compilation serves them all.
   """
-  plan, width = method.batch_plan(), backbone.arch.width
+  plan, width = method.batch_plan(), backbone.width
   optimizer = _optimizer(method.config.optimizer, steps)
 
-  extract = backbone.features
+  extract: Callable = functools.partial(method.extract, backbone)
   if memory.must_recompute(backbone, plan.size):
-    extract = functools.partial(_recomputing, backbone)
+    extract = functools.partial(_recomputing, extract)
 
   @jax.jit
   def start(params: dict, seed: int) -> State:
@@ -48,7 +48,7 @@ def build(
     keys = parallel.example_keys(drop_key, len(batch["labels"]))
 
     def loss(params: dict) -> tuple[Float[Array, ""], tuple[Metrics, dict]]:
-      features = extract(params["backbone"], batch["tokens"], keys)
+      features = extract(params, batch["tokens"], keys)
       whole = _by_domain(plan, *parallel.gather((features, batch["labels"])))
       metrics, remembered = method.loss(
         params["heads"], state.memory, whole, loss_key, state.step / steps
@@ -62,13 +62,13 @@ def build(
 
 
 def _recomputing(
-  backbone: Backbone, params: dict, tokens: Tokens, keys: Keys
-) -> Float[Array, "B D"]:
+  extract: Callable, params: dict, tokens: Tokens, keys: Keys
+) -> Float[Array, "B *D"]:
   """The same features, holding only a few clips' activations at a time."""
 
   @jax.checkpoint
-  def one(clip: tuple[Array, Array]) -> Float[Array, " D"]:
-    return backbone.features(params, clip[0][None], clip[1][None])[0]
+  def one(clip: tuple[Array, Array]) -> Float[Array, " *D"]:
+    return extract(params, clip[0][None], clip[1][None])[0]
 
   return jax.lax.map(one, (tokens, keys), batch_size=memory.RECOMPUTED_CLIPS)
 
@@ -82,10 +82,10 @@ def _optimizer(config: Config, steps: int) -> optax.GradientTransformation:
 
 
 def _by_domain(
-  plan: BatchPlan, features: Float[Array, "B D"], labels: Int[Array, " B"]
+  plan: BatchPlan, features: Float[Array, "B *D"], labels: Int[Array, " B"]
 ) -> Features:
   first = plan.source_videos
-  shape = (plan.target_videos, plan.snippets, features.shape[1])
+  shape = (plan.target_videos, plan.snippets, *features.shape[1:])
   return Features(
     source=features[:first],
     source_labels=labels[:first],

@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from fsvda.data import Task
 from fsvda.trunk_cache import Snippet, TrunkCache
-from input_pipeline import batches, sampling
+from input_pipeline import batches, frames, sampling
 from train_lib import parallel
 
 
@@ -27,26 +27,40 @@ def token_batches(
   first_task, first_plan = runs[0]
   shared, source = first_plan.source_videos, first_task.splits["source"]
   # Snippets of a large source seldom recur, and would crowd the target out.
-  keep_source = sum(source.videos.lengths) <= 2 * cache.capacity
+  keep_source = (
+    sum(map(first_plan.starts, source.videos.lengths)) <= 2 * cache.capacity
+  )
   ends = np.cumsum([shared] + [plan.size - shared for _, plan in runs])
-  columns = [np.r_[:shared, a:b] for a, b in itertools.pairwise(ends)]
+  own = [
+    parallel.own_rows(np.r_[:shared, a:b]) for a, b in itertools.pairwise(ends)
+  ]
+  read_here = np.unique(np.concatenate(own))
+  columns = [np.searchsorted(read_here, each) for each in own]
 
-  def rows_of_epoch(epoch: int) -> Int[np.ndarray, "steps N 4"]:
+  def rows_of_epoch(epoch: int) -> Int[np.ndarray, "steps N 5"]:
+    """Each row is a run, a domain, a video, a start and a crop's seed."""
     parts = []
     for number, (task, plan) in enumerate(runs):
-      rows = sampling.epoch_rows(plan, seed, epoch, *task.lengths())
-      parts.append(
-        np.insert(rows[:, shared if number else 0 :], 0, number, axis=2)
+      rows = sampling.epoch_rows(
+        plan, seed, epoch, *task.lengths(), source.labels
       )
-    return np.concatenate(parts, axis=1)
+      crops = np.random.default_rng([seed, epoch, 2]).integers(
+        1 << 31, size=rows.shape[:2]
+      )
+      rows = np.dstack([np.full_like(crops, number), rows, crops])
+      parts.append(rows[:, shared if number else 0 :])
+    return np.concatenate(parts, axis=1)[:, read_here]
 
-  def load(row: Int[np.ndarray, "4"]) -> tuple[Snippet, np.int32]:
-    number, domain, video, start = row
+  def load(row: Int[np.ndarray, "5"]) -> tuple[Snippet, np.int32]:
+    number, domain, video, start, crop = row
     task, plan = runs[number]
     split = task.domains()[domain]
-    frames = plan.snippet_frames(start, split.videos.lengths[video])
-    key = (split.videos.keys[video], *frames.tolist())
-    clip = None if key in cache else split.videos.read(video, frames)
+    chosen = plan.snippet_frames(start, split.videos.lengths[video])
+    key = (split.videos.keys[video], *chosen.tolist())
+    if plan.spatial_augmentation and domain == sampling.TARGET:
+      cropped = frames.random_crop(split.videos.read(video, chosen), crop)
+      return Snippet((key, crop), cropped, keep=False), split.labels[video]
+    clip = None if key in cache else split.videos.read(video, chosen)
     keep = keep_source or domain == sampling.TARGET
     return Snippet(key, clip, keep), split.labels[video]
 
@@ -60,8 +74,8 @@ def token_batches(
     cache.fill(request)
     yield [
       {
-        "tokens": cache.tokens(request.slots[own]),
-        "labels": parallel.shard(labels[own]),
+        "tokens": cache.tokens(request.slots[each]),
+        "labels": parallel.shard(labels[each]),
       }
-      for own in columns
+      for each in columns
     ]

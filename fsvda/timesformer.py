@@ -22,6 +22,7 @@ Tokens = Float[Array, "B T N D"]
 Keys = Key[Array, " B"]
 
 _INIT = nn.initializers.normal(0.02)
+_USUAL_MEAN, _USUAL_STD = 0.45, 0.225
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Architecture:
       never drops.
     feature_scale: the usual size of an output's entries, which is 4 in some
       pretrained models.
+    standardise: gives each clip's channels the mean and contrast of a usual
+      picture.
+    two_stream: `fsvda.two_stream` describes clips, with every block frozen.
   """
 
   width: int
@@ -49,9 +53,11 @@ class Architecture:
   frozen_temporal: bool = True
   drop_path: float = 0.0
   epsilon: float = 1e-6
-  pixel_mean: float = 0.45
-  pixel_std: float = 0.225
+  pixel_mean: float = _USUAL_MEAN
+  pixel_std: float = _USUAL_STD
   feature_scale: float = 1.0
+  standardise: bool = False
+  two_stream: bool = False
 
 
 class Embedding(nn.Module):
@@ -61,7 +67,11 @@ class Embedding(nn.Module):
   @nn.compact
   def __call__(self, clips: Clips) -> Tokens:
     arch = self.arch
-    pixels = (clips / 255 - arch.pixel_mean) / arch.pixel_std
+    pixels = clips / 255
+    if arch.standardise:
+      pixels = jax.nn.standardize(pixels, (1, 2, 3), epsilon=1e-5)
+      pixels = _USUAL_MEAN + _USUAL_STD * pixels
+    pixels = (pixels - arch.pixel_mean) / arch.pixel_std
     patches = einops.rearrange(
       pixels,
       "b t (h p) (w q) c -> b t (h w) (p q c)",
@@ -176,18 +186,19 @@ def _is_class_token(x: Tokens) -> Array:
 
 
 class Trained(nn.Module):
-  """The blocks after the trunk, which give a clip's feature.
+  """The blocks after the trunk, which give a clip's class token, or all.
 
   `keys`, one for each clip, turn stochastic depth on.
   """
 
   arch: Architecture
   dtype: Any
+  every_token: bool = False
 
   @nn.compact
   def __call__(
     self, x: Tokens | Clips, keys: Keys | None = None
-  ) -> Float[Array, "B D"]:
+  ) -> Float[Array, "B D"] | Tokens:
     arch = self.arch
     if not arch.frozen_blocks:
       x = Embedding(arch, self.dtype, name="embedding")(x)
@@ -195,15 +206,14 @@ class Trained(nn.Module):
       block = Block(
         arch,
         self.dtype,
-        class_only=i == arch.depth - 1,
+        class_only=i == arch.depth - 1 and not self.every_token,
         drop_path=arch.drop_path * i / max(1, arch.depth - 1),
         name=f"block_{i}",
       )
       fold = jax.vmap(jax.random.fold_in, (0, None))
       x = block(x, None if keys is None else fold(keys, i))
-    return nn.LayerNorm(arch.epsilon, name="norm")(
-      x[:, 0, 0].astype(jnp.float32)
-    )
+    x = x if self.every_token else x[:, 0, 0]
+    return nn.LayerNorm(arch.epsilon, name="norm")(x.astype(jnp.float32))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -218,6 +228,14 @@ class Backbone:
   arch: Architecture
   dtype: str = "float32"
   chunk: int = 8
+
+  @property
+  def width(self) -> int:
+    """Of a feature."""
+    return self.arch.width
+
+  def clip_shape(self) -> tuple[int, ...]:
+    return self.arch.frames, self.arch.size, self.arch.size, 3
 
   def trunk(self, frozen: dict, clips: Clips) -> Tokens | Clips:
     """The embedding and the frozen blocks, whose weights are stacked."""
@@ -236,17 +254,19 @@ class Backbone:
     """What the trunk gives for one clip."""
     arch = self.arch
     if not arch.frozen_blocks:
-      return jax.ShapeDtypeStruct(
-        (arch.frames, arch.size, arch.size, 3), "uint8"
-      )
+      return jax.ShapeDtypeStruct(self.clip_shape(), "uint8")
     tokens = (arch.size // arch.patch) ** 2 + 1
     return jax.ShapeDtypeStruct((arch.frames, tokens, arch.width), self.dtype)
 
   def features(
-    self, params: dict, tokens: Tokens | Clips, keys: Keys | None = None
-  ) -> Float[Array, "B D"]:
+    self,
+    params: dict,
+    tokens: Tokens | Clips,
+    keys: Keys | None = None,
+    every_token: bool = False,
+  ) -> Float[Array, "B D"] | Tokens:
     """The trained blocks, scaled so that one recipe suits any checkpoint."""
-    model = Trained(self.arch, self.dtype)
+    model = Trained(self.arch, self.dtype, every_token)
     return (
       model.apply({"params": params}, tokens, keys) / self.arch.feature_scale
     )
@@ -260,7 +280,8 @@ def pop_frozen(params: dict, arch: Architecture) -> dict:
   if not arch.frozen_temporal:
     blocks = [{k: v for k, v in b.items() if "time" not in k} for b in blocks]
   stacked = jax.tree.map(lambda *layers: np.stack(layers), *blocks)
-  return {"embedding": params.pop("embedding"), "blocks": stacked}
+  ends = ["embedding", "norm"] if arch.two_stream else ["embedding"]
+  return {"blocks": stacked} | {name: params.pop(name) for name in ends}
 
 
 def random_weights(arch: Architecture, seed: int) -> dict:

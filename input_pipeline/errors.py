@@ -1,6 +1,8 @@
-"""The error that bad input raises; the command line exits with 2 on it."""
+"""The errors that the command line turns into a message and a status."""
 
 import contextlib
+import errno
+import os
 from collections.abc import Iterator
 
 
@@ -15,6 +17,25 @@ class InputError(ValueError):
     if len(self.problems) == 1:
       return self.problems[0]
     return "\n  ".join([f"{len(self.problems)} problems:", *self.problems])
+
+
+class NoAnswerError(Exception):
+  """The input is fine, but has no reliable answer."""
+
+
+@contextlib.contextmanager
+def explaining_full_disk(path: os.PathLike[str]) -> Iterator[None]:
+  """Each library raises its own type for this, but all quote the system."""
+  try:
+    yield
+  except Exception as error:
+    for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+      if os.strerror(code) in str(error) and not isinstance(error, InputError):
+        raise InputError(
+          f"{path}: cannot be written: {os.strerror(code)}. What was saved "
+          "before is whole: make room, and run the command again"
+        ) from error
+    raise
 
 
 class Problems(list[str]):

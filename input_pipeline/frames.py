@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
 from jaxtyping import UInt8
 
@@ -41,6 +42,17 @@ class Framing:
     y = min(round(top * height), height - self.size)
     pixels = reader.pixels(frame, (width, height))
     return pixels[y : y + self.size, x : x + self.size].copy()
+
+
+def random_crop(
+  clip: UInt8[np.ndarray, "T S S 3"], seed: int
+) -> UInt8[np.ndarray, "T S S 3"]:
+  """Enlarges one square, of 70% or more of the side, from every frame."""
+  rng, size = np.random.default_rng(seed), clip.shape[1]
+  side = round(size * rng.uniform(0.7, 1))
+  top, left = rng.integers(0, size - side, 2, endpoint=True)
+  squares = clip[:, top : top + side, left : left + side]
+  return np.stack([cv2.resize(square, (size, size)) for square in squares])
 
 
 def at_steady_rate(reader: video.Reader) -> tuple[float, Iterator[video.Frame]]:

@@ -30,7 +30,7 @@ _VERSION, _SIDE, _FRAMES, _FPS = 1, 32, 32, 16
 def resolve(name: str) -> Path:
   """Returns the path `name`; for "generated:day/train", makes it first."""
   if not name.startswith(PREFIX):
-    return Path(name).expanduser()
+    return files.locate(name)
   split = name.removeprefix(PREFIX)
   if split not in CLIPS_PER_CLASS:
     raise InputError(f"{name}: expected one of {', '.join(CLIPS_PER_CLASS)}")

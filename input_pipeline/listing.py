@@ -26,11 +26,23 @@ class Clip:
 
 @dataclasses.dataclass(frozen=True)
 class Listing:
-  """Clips, with their classes in the order in which supports are drawn."""
+  """Clips, with their classes in the order in which supports are drawn.
+
+  `missing` counts listed clips that `present` left out.
+  """
 
   origin: Path
   classes: tuple[str, ...]
   clips: tuple[Clip, ...]
+  missing: int = 0
+
+  def present(self) -> Self:
+    """Leaves out files that are absent or empty, as failed downloads are."""
+    kept = tuple(
+      c for c in self.clips if c.path.is_file() and c.path.stat().st_size
+    )
+    missing = len(self.clips) - len(kept)
+    return dataclasses.replace(self, clips=kept, missing=missing)
 
   def supports(self, shots: int, seed: int, problems: Problems) -> Self:
     """Draws `shots` clips a class, exactly as the published lists were.

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import itertools
 import math
@@ -44,6 +45,8 @@ def read_listing(
   origin: Path, root: str = "", names: Sequence[str] = ()
 ) -> Listing:
   """Lists a folder per class, a list file or a prepared set."""
+  if files.in_bucket(origin):
+    origin = prepared.local_copy(origin)
   if prepared.is_prepared(origin):
     return prepared.listing(origin)
   return listing.read(origin, root, names)
@@ -60,7 +63,9 @@ def check(clips: Listing, recipe: Recipe, problems: Problems) -> Listing:
     paths = [clip.path for clip in clips.clips]
     with problems.gather():
       threads.require_readable(paths)
-    digests = list(threads.in_parallel(_digest, paths))
+    digests = list(
+      threads.in_parallel(lambda path: _digest(path, files.stamp(path)), paths)
+    )
   checked = tuple(
     dataclasses.replace(clip, digest=digest)
     for clip, digest in zip(clips.clips, digests, strict=True)
@@ -80,28 +85,40 @@ def open_set(checked: Listing, recipe: Recipe) -> prepared.PreparedSet:
 
 def export(origin: str, out: str, size: int, root: str = "") -> str:
   """The `prepare` command: writes the set to `out`, and describes it."""
-  folder, recipe = Path(out), Recipe(frames.Framing(size))
+  folder, recipe = files.locate(out), Recipe(frames.Framing(size))
   if not 16 <= size <= 2048:
     raise InputError(f"--size: expected 16 to 2048 pixels, got {size}")
-  if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+  if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
     raise InputError(f"{out}: already holds files; give a new folder")
   problems = Problems()
   clips = check(listing.read(Path(origin), root), recipe, problems)
   problems.raise_if_any()
-  _write(clips, recipe, folder)
-  megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+  megabytes = _write(clips, recipe, folder) / 1e6
   return (
     f"{out}: {len(clips.clips)} videos in {len(clips.classes)} classes, "
     f"{megabytes:.1f} MB"
   )
 
 
-def _write(clips: Listing, recipe: Recipe, folder: Path) -> None:
+def bytes_to_add(clips: Listing, recipe: Recipe) -> int:
+  """Estimates what `open_set` would add to the cache, from three videos."""
+  if any(
+    map(prepared.is_prepared, (clips.origin, _cache_entry(clips, recipe)))
+  ):
+    return 0
+  sample = clips.clips[:: math.ceil(len(clips.clips) / 3)]
+  sizes = [sum(map(len, _encode(clip, recipe).runs)) for clip in sample]
+  return round(np.mean(sizes) * len(clips.clips))
+
+
+def _write(clips: Listing, recipe: Recipe, folder: Path) -> int:
+  """Returns the set's size in bytes."""
   videos = threads.in_parallel(
     lambda clip: _encode(clip, recipe), clips.clips, f"Preparing {clips.origin}"
   )
   with files.writing(folder) as partial:
     prepared.write(partial, videos, clips.classes, recipe.framing.size)
+    return sum(path.stat().st_size for path in partial.iterdir())
 
 
 def _encode(clip: Clip, recipe: Recipe) -> prepared.EncodedVideo:
@@ -130,13 +147,12 @@ def _cache_entry(clips: Listing, recipe: Recipe) -> Path:
   """Names a folder that changes whenever a file or the recipe does."""
   key = hashlib.sha256(repr((prepared.FORMAT_VERSION, recipe)).encode())
   for clip in clips.clips:
-    stat = clip.path.stat() if clip.path.is_file() else None
-    stamp = stat and (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    key.update(ascii((clip.path.resolve(), stamp)).encode())
+    key.update(ascii((clip.path.resolve(), files.stamp(clip.path))).encode())
   return files.cache_folder() / "prepared" / key.hexdigest()[:24]
 
 
-def _digest(path: Path) -> str:
+@functools.cache  # A sweep asks again for each of its runs.
+def _digest(path: Path, stamp: object) -> str:
   with contextlib.suppress(OSError), path.open("rb") as file:
     return hashlib.file_digest(file, "sha256").hexdigest()[:32]
   return ""  # The file is reported as unreadable.

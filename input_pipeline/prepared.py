@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -83,7 +84,21 @@ class PreparedSet:
 
 
 def is_prepared(folder: Path) -> bool:
-  return (folder / _INDEX).is_file() and (folder / "features.json").is_file()
+  return (folder / _INDEX).exists() and (folder / "features.json").exists()
+
+
+def local_copy(remote: Path) -> Path:
+  """Copies a bucket's set into the cache, once: snippets are small reads."""
+  if not is_prepared(remote):
+    raise InputError(
+      f"{remote}: holds no prepared set; write one there with `prepare`"
+    )
+  name = hashlib.sha256((remote / _INDEX).read_bytes()).hexdigest()[:24]
+  folder = files.cache_folder() / "prepared" / name
+  if not is_prepared(folder):
+    with files.writing(folder) as partial:
+      files.copy(remote, partial)
+  return folder
 
 
 def listing(folder: Path) -> Listing:

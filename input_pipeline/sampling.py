@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 SOURCE, TARGET = 0, 1
+# A spread snippet leaves out 0 to 3 twentieths of its video at each end.
+_TRIMS, _PARTS = 4, 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,10 +21,12 @@ class BatchPlan:
     target_videos: `snippets` are drawn from each.
     snippets: r in the paper.
     frames: m, a snippet's length.
-    stride: the step between a snippet's frames.
+    stride: the step between a snippet's frames; 0 spreads them over the video.
     gap: m̂, the least distance between the starts of one video's snippets.
     stochastic: if false, target snippets follow one another from the first
       frame, and never change.
+    spatial_augmentation: gives each target snippet a random crop.
+    ways: if set, each source batch is an episode of that many classes.
   """
 
   source_videos: int
@@ -32,6 +36,8 @@ class BatchPlan:
   stride: int
   gap: int
   stochastic: bool
+  spatial_augmentation: bool = False
+  ways: int = 0
 
   @property
   def size(self) -> int:
@@ -45,7 +51,14 @@ class BatchPlan:
     """An epoch is one pass over the source, with its last batch filled up."""
     return math.ceil(source_count / self.source_videos)
 
+  def starts(self, length: int) -> int:
+    """How many different snippets a video has."""
+    return max(1, length - self.span + 1) if self.stride else _TRIMS**2
+
   def snippet_frames(self, start: int, length: int) -> Int[np.ndarray, " T"]:
+    if not self.stride:
+      head, tail = (n * length // _PARTS for n in divmod(start, _TRIMS))
+      return head + uniform_frames(length - head - tail, self.frames)
     if length < self.span:
       return uniform_frames(length, self.frames)
     return start + self.stride * np.arange(self.frames)
@@ -57,8 +70,12 @@ def epoch_rows(
   epoch: int,
   source_lengths: Sequence[int],
   target_lengths: Sequence[int],
+  source_labels: Int[np.ndarray, " N"] | None = None,
 ) -> Int[np.ndarray, "steps B 3"]:
-  """The Stochastic Sampling Augmentation, as (domain, video, start) rows."""
+  """The Stochastic Sampling Augmentation, as (domain, video, start) rows.
+
+  Only episodes need `source_labels`.
+  """
   steps = plan.steps_per_epoch(len(source_lengths))
   streams = [
     (SOURCE, source_lengths, plan.source_videos, 1),
@@ -67,9 +84,13 @@ def epoch_rows(
   parts = []
   for domain, lengths, videos, snippets in streams:
     rng = np.random.default_rng([seed, epoch, domain])
-    unused = [np.ones(max(1, n - plan.span + 1), bool) for n in lengths]
-    rows = []
-    for video in shuffled_passes(rng, len(lengths), steps * videos):
+    unused = [np.ones(plan.starts(n), bool) for n in lengths]
+    order, rows = shuffled_passes(rng, len(lengths), steps * videos), []
+    if domain == SOURCE and plan.ways and source_labels is not None:
+      order = np.concatenate(
+        [_episode(rng, source_labels, plan.ways, videos) for _ in range(steps)]
+      )
+    for video in order:
       if domain == SOURCE or plan.stochastic:
         starts = draw_starts(rng, unused[video], snippets, plan.gap)
       else:
@@ -86,6 +107,19 @@ def shuffled_passes(
   """Returns `count` indices that visit every item before any comes again."""
   passes = [rng.permutation(items) for _ in range(0, count, max(items, 1))]
   return np.array(passes, int).ravel()[:count]
+
+
+def _episode(
+  rng: np.random.Generator, labels: Int[np.ndarray, " N"], ways: int, size: int
+) -> Int[np.ndarray, " size"]:
+  """Draws `size` videos, as evenly as can be from `ways` random classes."""
+  classes = rng.permutation(np.unique(labels))[:ways]
+  drawn = []
+  for place, label in enumerate(classes):
+    members = np.flatnonzero(labels == label)
+    count = len(range(place, size, len(classes)))
+    drawn.append(members[shuffled_passes(rng, len(members), count)])
+  return np.concatenate(drawn)
 
 
 def draw_starts(

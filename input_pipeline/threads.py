@@ -1,6 +1,7 @@
 """Work on many videos at once. Decoding releases the interpreter's lock."""
 
 import collections
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import TypeVar
 
 import tqdm
 
-from input_pipeline import video
+from input_pipeline import files, video
 from input_pipeline.errors import Problems
 
 Item = TypeVar("Item")
@@ -36,8 +37,14 @@ def require_readable(paths: Sequence[Path]) -> None:
   problems = Problems()
 
   def probe(path: Path) -> None:
-    with problems.gather(), video.Reader(path, threads=1):
-      pass
+    with problems.gather():
+      _open(path, files.stamp(path))
 
   list(in_parallel(probe, paths))
   Problems(sorted(problems)).raise_if_any()
+
+
+@functools.cache  # A sweep asks again for each of its runs.
+def _open(path: Path, stamp: object) -> None:
+  with video.Reader(path, threads=1):
+    pass

@@ -32,6 +32,8 @@ _PLAIN_LUMA = frozenset(
   {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p"}
 )
 
+MOST_PIXELS = 8192 * 8192  # Twice an 8K frame.
+
 Size = tuple[int, int]  # Width, height.
 Region = tuple[int, int, int, int]  # Left, top, width, height.
 
@@ -81,6 +83,12 @@ class Reader:
       raise InputError(f"{self.path}: holds no video stream")
     if stream.codec_context is None:
       raise InputError(f"{self.path}: its video codec is unknown")
+    width, height = stream.codec_context.width, stream.codec_context.height
+    if width * height > MOST_PIXELS:
+      raise InputError(
+        f"{self.path}: its frames are {width}x{height}; the limit is "
+        f"{MOST_PIXELS // 10**6} megapixels"
+      )
     stream.codec_context.thread_type = "AUTO"
     stream.codec_context.thread_count = threads
     if rough and stream.codec_context.height >= 720:
@@ -208,9 +216,11 @@ def write(
   frames: Iterable[UInt8[np.ndarray, "H W 3"]],
   fps: float,
   crf: int = 18,
+  comment: str = "",
 ) -> None:
   """Encodes RGB frames of even width and height as constant-rate H.264."""
   with av.open(f"file:{path}", "w") as container:
+    container.metadata["comment"] = comment
     rate = Fraction(fps).limit_denominator(1001)
     options = {"crf": str(crf), "preset": "veryfast"}
     stream = container.add_stream("libx264", rate, options)
@@ -223,15 +233,15 @@ def write(
     container.mux(stream.encode())
 
 
-def find(folder: Path) -> list[Path]:
-  """Returns the videos at any depth under `folder`, less hidden ones."""
+def find(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
+  """Returns the videos, or other such files, under `folder`; no hidden ones."""
   found = []
   for path in sorted(folder.iterdir()):
     if is_hidden(path):
       continue
     if path.is_dir():
-      found += find(path)
-    elif path.suffix.lower() in SUFFIXES:
+      found += find(path, suffixes)
+    elif path.suffix.lower() in suffixes:
       found.append(path)
   return found
 

@@ -46,6 +46,7 @@ def imported_by(path):
     ("train_lib/*.py", {"configs", "fsvda", "videosync"}),
     ("input_pipeline/video.py", TRAINING),
     ("videosync/sync/*.py", TRAINING | {"train_lib"}),
+    ("videosync/mosaic/[!l]*.py", TRAINING | {"train_lib"}),
     ("fsvda/methods/*.py", LOADING),
     ("fsvda/step.py", LOADING),
     ("benchmarks/train_step.py", LOADING | {"ml_collections", "safetensors"}),

@@ -3,18 +3,19 @@
 import contextlib
 import dataclasses
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
-import tensorboardX
 import tqdm
 from jaxtyping import PyTree
 
 from input_pipeline.errors import InputError
-from train_lib import parallel
+from train_lib import board, parallel
 from train_lib.checkpoints import Checkpoints, History
 from train_lib.state import Metrics, State, Step
 
@@ -61,25 +62,71 @@ def run(
 def run_together(
   stages: Sequence[Stage], batches: Callable[[int], Iterable[Sequence[PyTree]]]
 ) -> list[tuple[State, History]]:
-  """Trains stages of one length in lockstep, so that they can share input."""
+  """Trains stages of one length in lockstep, so that they can share input.
+
+  On SIGTERM or Ctrl-C it saves, and then raises KeyboardInterrupt.
+  """
   with contextlib.ExitStack() as cleanup:
+    asked_to_stop = cleanup.enter_context(_deferring_signals())
     runs = [_Progress(stage, cleanup) for stage in stages]
-    first, total = min(run.done for run in runs), stages[0].steps
-    if first < total:
-      name = ", ".join(dict.fromkeys(stage.name for stage in stages))
-      bar = tqdm.tqdm(
-        None, name, total, initial=first, unit="step", mininterval=1
+    first, lead = min(run.done for run in runs), stages[0]
+    if first == lead.steps:
+      return [(run.state, run.history) for run in runs]
+    bar = tqdm.tqdm(
+      desc=", ".join(dict.fromkeys(stage.name for stage in stages)),
+      total=lead.steps,
+      initial=first,
+      unit="step",
+      mininterval=1,
+      disable=not parallel.is_first_host(),
+    )
+    cleanup.enter_context(bar)
+    saved_at = time.monotonic()
+    for step, each in enumerate(batches(first), first + 1):
+      # After a crash, some are ahead.
+      behind = [x for x in zip(runs, each, strict=True) if x[0].done < step]
+      for run, batch in behind:
+        run.advance(batch)
+      # Hosts must stop at one step, so they wait for the next log to agree.
+      at_once = asked_to_stop.is_set() and jax.process_count() == 1
+      if step % lead.steps_per_epoch % _STEPS_PER_LOG and not at_once:
+        continue
+      for run, _ in behind:
+        run.log()
+      bar.set_postfix(loss=f"{run.history[-1]['loss']:.3g}", refresh=False)
+      bar.update(step - bar.n)
+      stop, due = parallel.on_any_host(
+        asked_to_stop.is_set(),
+        time.monotonic() - saved_at >= lead.checkpoint_every_s,
       )
-      cleanup.enter_context(bar)
-      for step, each in enumerate(batches(first), first + 1):
-        for run, batch in zip(runs, each, strict=True):
-          if run.done < step:  # After a crash, some are ahead.
-            run.advance(batch)
-        # Steps are queued ahead of the device, so count only logged ones.
-        if (rows := runs[0].history) and rows[-1]["step"] == step:
-          bar.set_postfix(loss=f"{rows[-1]['loss']:.3g}", refresh=False)
-          bar.update(step - bar.n)
+      if stop or due or step == lead.steps:
+        for run, _ in behind:
+          run.save()
+        saved_at = time.monotonic()
+      if stop:
+        break
+  if asked_to_stop.is_set() or stop:
+    raise KeyboardInterrupt(
+      f"Saved step {step} of {lead.steps}; run the command again to resume."
+    )
   return [(run.state, run.history) for run in runs]
+
+
+@contextlib.contextmanager
+def _deferring_signals() -> Iterator[threading.Event]:
+  """Notes SIGTERM and Ctrl-C. A second Ctrl-C does not wait."""
+  asked = threading.Event()
+
+  def note(number: int, _: object) -> None:
+    if asked.is_set() and number == signal.SIGINT:
+      raise KeyboardInterrupt
+    asked.set()
+
+  with contextlib.ExitStack() as restore:
+    if threading.current_thread() is threading.main_thread():
+      for number in (signal.SIGTERM, signal.SIGINT):
+        restore.callback(signal.signal, number, signal.signal(number, note))
+    yield asked
 
 
 class _Progress:
@@ -89,42 +136,39 @@ class _Progress:
     self._stage = stage
     folder = stage.workdir / "checkpoints" / stage.name
     self._checkpoints = cleanup.enter_context(Checkpoints(folder))
-    fresh = parallel.replicate(stage.state)
-    self.state, self.history = self._checkpoints.restore(fresh)
-    self.done = int(self.state.step)
-    if self.done < stage.steps:
-      logs = str(stage.workdir / "tensorboard" / stage.name)
-      board = tensorboardX.SummaryWriter(logs, purge_step=self.done + 1)
-      self._board = cleanup.enter_context(board)
+    self.state, self.history = self._checkpoints.restore(stage.state)
+    self.done, self._saved_rows = int(self.state.step), len(self.history)
     self._pending: list[Metrics] = []
-    self._saved_at = time.monotonic()
 
   def advance(self, batch: PyTree) -> None:
-    stage = self._stage
-    self.state, metrics = stage.step(self.state, batch)
+    self.state, metrics = self._stage.step(self.state, batch)
     self._pending.append(metrics)
     self.done += 1
-    epoch, within_epoch = divmod(self.done, stage.steps_per_epoch)
-    if within_epoch % _STEPS_PER_LOG:
-      return
-    row = self._average_pending()
-    if not within_epoch:
-      state, scores = stage.end_of_epoch(self.state, epoch)
-      self.state, row = parallel.replicate(state), row | scores
-    for name, value in row.items():
-      self._board.add_scalar(name, value, self.done)
-    self.history.append({"step": self.done, **row})
-    due = time.monotonic() - self._saved_at >= stage.checkpoint_every_s
-    if due or self.done == stage.steps:
-      self._checkpoints.save(self.done, self.state, self.history)
-      self._saved_at = time.monotonic()
 
-  def _average_pending(self) -> dict[str, float]:
+  def log(self) -> None:
+    """Averages the metrics since the last log, and ends a finished epoch."""
     steps, self._pending = jax.device_get(self._pending), []
     row = {name: float(np.mean([m[name] for m in steps])) for name in steps[0]}
     if not math.isfinite(row["loss"]):
-      raise InputError(
-        f"{self._stage.workdir}: the loss is {row['loss']} by step "
-        f"{self.done}; lower the optimizer's learning_rate, in a new workdir"
-      )
-    return row
+      raise self._diverged(f"the loss is {row['loss']}")
+    epoch, within_epoch = divmod(self.done, self._stage.steps_per_epoch)
+    if not within_epoch:
+      state, scores = self._stage.end_of_epoch(self.state, epoch)
+      self.state, row = parallel.replicate(state), row | scores
+    self.history.append({"step": self.done, **row})
+
+  def save(self) -> None:
+    try:
+      self._checkpoints.save(self.done, self.state, self.history)
+    except FloatingPointError as error:
+      raise self._diverged(str(error)) from error
+    if parallel.is_first_host():
+      folder = self._stage.workdir / "tensorboard" / self._stage.name
+      board.write(folder, self.history[self._saved_rows :])
+    self._saved_rows = len(self.history)
+
+  def _diverged(self, cause: str) -> InputError:
+    return InputError(
+      f"{self._stage.workdir}: {cause} by step {self.done}; lower the "
+      "optimizer's learning_rate, in a new workdir"
+    )

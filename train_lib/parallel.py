@@ -3,8 +3,11 @@
 A step gets the whole state and its device's rows of the batch. It gathers
 features, computes the global batch's loss on every device, and averages the
 gradients, which gives the update that one device would make.
+
+Arrays belong to one host. Only a step and a checkpoint span all of them.
 """
 
+import contextlib
 import functools
 import itertools
 import operator
@@ -14,7 +17,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Key, PyTree
+from jax.experimental import multihost_utils
+from jaxtyping import Array, Key, PyTree, Shaped
 
 from input_pipeline.errors import InputError
 from train_lib.state import Step
@@ -37,6 +41,52 @@ def require_divisible(batch_size: int, what: str) -> None:
       f"{what} is {batch_size}, which does not divide over "
       f"{jax.device_count()} devices"
     )
+
+
+@contextlib.contextmanager
+def explaining_memory(fields: str) -> Iterator[None]:
+  """If the block runs out of memory, says which `fields` to lower."""
+  try:
+    yield
+  except (jax.errors.JaxRuntimeError, ValueError) as error:
+    if (
+      isinstance(error, InputError) or "out of memory" not in str(error).lower()
+    ):
+      raise
+    raise InputError(
+      f"the device ran out of memory; lower {fields}, in a new workdir"
+    ) from error
+
+
+def is_first_host() -> bool:
+  """It alone writes logs and results."""
+  return jax.process_index() == 0
+
+
+def on_any_host(*flags: bool) -> list[bool]:
+  """Waits for every host, and says whether each flag is set on any."""
+  if jax.process_count() == 1:
+    return list(flags)
+  return multihost_utils.process_allgather(np.array(flags)).any(axis=0).tolist()
+
+
+def own_rows(
+  batches: Shaped[np.ndarray, "*shape"], axis: int = 0
+) -> Shaped[np.ndarray, "*own"]:
+  """Returns this host's part of the global batch, which lies along `axis`."""
+  return np.split(batches, jax.process_count(), axis)[jax.process_index()]
+
+
+def across_hosts(tree: PyTree) -> PyTree:
+  """Makes what every host holds a copy of into one array, for Orbax."""
+  return multihost_utils.host_local_array_to_global_array(
+    tree, jax.sharding.Mesh(np.array(jax.devices()), _AXIS), jax.P()
+  )
+
+
+def to_host(tree: PyTree) -> PyTree:
+  """Returns a replicated tree as NumPy arrays."""
+  return jax.device_get(jax.tree.map(lambda x: x.addressable_data(0), tree))
 
 
 def compile_step(step: Step) -> Step:
@@ -83,8 +133,8 @@ def example_keys(key: Key[Array, ""], rows: int) -> Key[Array, " rows"]:
 
 
 def compile_map(function: Callable[[PyTree, Any], PyTree]) -> Callable:
-  """Compiles `function(weights, rows)`, for `shard`ed rows and results."""
-  return jax.pmap(function, _AXIS, in_axes=(None, 0))
+  """Compiles `function(weights, rows)`, for one host's `shard`ed rows."""
+  return jax.pmap(function, in_axes=(None, 0), devices=jax.local_devices())
 
 
 def for_each(

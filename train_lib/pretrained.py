@@ -13,7 +13,7 @@ from huggingface_hub import errors
 
 from input_pipeline.errors import InputError
 
-_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_CONFIG, _WEIGHTS, _CARD = "config.json", "model.safetensors", "README.md"
 # The Hub's own bot, which offers each pickled model as safetensors.
 _CONVERTER = "SFconvertbot"
 
@@ -71,23 +71,31 @@ def _locate(name: str) -> tuple[Path, Path]:
   )
 
 
-def _download(name: str) -> tuple[Path, Path]:
-  def fetch(file: str, revision: str | None = None) -> Path:
-    # A cached copy needs no network, and cannot change under a resumed run.
-    with contextlib.suppress(errors.LocalEntryNotFoundError):
-      return Path(
-        hub.hf_hub_download(
-          name, file, revision=revision, local_files_only=True
-        )
-      )
-    return Path(hub.hf_hub_download(name, file, revision=revision))
+def licence(name: str) -> str | None:
+  """What the model's card declares, if there is a card to be had."""
+  folder = Path(name).expanduser()
+  with contextlib.suppress(OSError, ValueError):
+    card = folder / _CARD if folder.is_dir() else _fetch(name, _CARD)
+    return (hub.metadata_load(card) or {}).get("license")
+  return None
 
-  config = fetch(_CONFIG)
+
+def _fetch(name: str, file: str, revision: str | None = None) -> Path:
+  # A cached copy needs no network, and cannot change under a resumed run.
+  with contextlib.suppress(errors.LocalEntryNotFoundError):
+    return Path(
+      hub.hf_hub_download(name, file, revision=revision, local_files_only=True)
+    )
+  return Path(hub.hf_hub_download(name, file, revision=revision))
+
+
+def _download(name: str) -> tuple[Path, Path]:
+  config = _fetch(name, _CONFIG)
   try:
-    return config, fetch(_WEIGHTS)
+    return config, _fetch(name, _WEIGHTS)
   except errors.RemoteEntryNotFoundError:
     for offer in hub.get_repo_discussions(
       name, author=_CONVERTER, discussion_type="pull_request"
     ):
-      return config, fetch(_WEIGHTS, offer.git_reference)
+      return config, _fetch(name, _WEIGHTS, offer.git_reference)
     raise

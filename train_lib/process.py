@@ -1,11 +1,13 @@
-"""Process-wide settings that make JAX quicker to start and to step."""
+"""Process-wide settings: JAX's speed, and its place among other hosts."""
 
 import ctypes
 import platform
+import re
 
 import jax
 
 from input_pipeline import files
+from input_pipeline.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
@@ -23,3 +25,29 @@ def tune() -> None:
     mallopt(_M_ARENA_MAX, 1)
     mallopt(_M_MMAP_MAX, 0)
     mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def join_hosts(place: str) -> None:
+  """Joins a pod, before JAX does any work.
+
+  `place` is "HOST:PORT,COUNT,INDEX", or "auto" where Slurm or a TPU pod tells.
+  """
+  if place == "auto":
+    try:
+      return jax.distributed.initialize()
+    except ValueError as error:
+      raise InputError(
+        "--hosts: found no Slurm job or TPU pod; give HOST:PORT,COUNT,INDEX"
+      ) from error
+  given = re.fullmatch(r"(.+:\d+),(\d+),(\d+)", place)
+  if not given or int(given[3]) >= int(given[2]):
+    raise InputError(
+      f"--hosts: expected auto, or HOST:PORT,COUNT,INDEX; got {place!r}"
+    )
+  jax.distributed.initialize(
+    given[1],
+    int(given[2]),
+    int(given[3]),
+    cluster_detection_method="deactivate",
+    coordinator_bind_address=given[1],
+  )

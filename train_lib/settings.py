@@ -8,7 +8,7 @@ from typing import Any
 # that library is absent.
 Config = Any
 
-Rule = list[str] | tuple[float, float]
+Rule = list | tuple[float, float]
 SEED = (0, 2**31 - 1)
 POSITIVE, NOT_NEGATIVE, FRACTION = (1, math.inf), (0, math.inf), (0, 1)
 
@@ -34,4 +34,5 @@ def violations(config: Config, rules: Mapping[str, Rule]) -> Iterator[str]:
         span = f"at least {low}" if high == math.inf else f"{low} to {high}"
         yield f"{field}: expected {span}, got {value}"
     elif value not in rule:
-      yield f"{field}: expected one of {', '.join(rule)}, got {value!r}"
+      choices = ", ".join(map(str, rule))
+      yield f"{field}: expected one of {choices}, got {value!r}"

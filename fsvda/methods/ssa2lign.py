@@ -1,30 +1,16 @@
 """SSA²lign: Algorithm 1 of the paper, put together from `fsvda.losses`."""
 
+import dataclasses
 import functools
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Key
 
 from fsvda import losses
+from fsvda.methods import statistical
 from fsvda.methods.base import Features, Method
 from train_lib.state import Metrics
-
-DISCREPANCIES = ("mdd", "mmd", "coral")
-
-
-class Adversary(nn.Module):
-  """MDD's second head."""
-
-  classes: int
-
-  @nn.compact
-  def __call__(self, features: Float[Array, "N D"]) -> Float[Array, "N C"]:
-    # On features of length √D, SGD at the paper's rate diverges in a few steps.
-    hidden = nn.relu(nn.Dense(1024)(features * features.shape[-1] ** -0.5))
-    hidden = nn.Dropout(0.5, deterministic=False)(hidden)
-    return nn.Dense(self.classes)(hidden)
 
 
 class SSA2lign(Method):
@@ -33,8 +19,7 @@ class SSA2lign(Method):
   def init_heads(self, key: Key[Array, ""], width: int) -> dict:
     heads = super().init_heads(key, width)
     if self.config.loss.discrepancy == "mdd":
-      key = jax.random.fold_in(key, 1)
-      heads["adversary"] = Adversary(self.classes).init(key, jnp.zeros(width))
+      heads["adversary"] = statistical.init_adversary(key, width, self.classes)
     return heads
 
   def init_memory(self, width: int) -> dict:
@@ -55,15 +40,20 @@ class SSA2lign(Method):
   ) -> tuple[Metrics, dict]:
     config = self.config.loss
     classify = functools.partial(self.logits, heads, memory)
-    source_logits, target_logits = (
-      classify(batch.source),
-      classify(batch.target),
+    source_logits, target_logits = map(classify, (batch.source, batch.target))
+    prediction = losses.prediction_loss(
+      source_logits, batch.source_labels, target_logits, batch.target_labels
     )
-    attention = losses.snippet_attention(target_logits, batch.target_labels)
-    weighted = jnp.concatenate(attention[..., None] * batch.target)
-    features = jnp.concatenate([batch.source, weighted])
+    if config.attention:
+      attention = losses.snippet_attention(target_logits, batch.target_labels)
+      weighted = attention[..., None] * batch.target
+      batch = dataclasses.replace(batch, target=weighted)
+    features = batch.both()
     logits = jnp.concatenate([source_logits, *target_logits])
 
+    # One domain makes the prototypes, and the other is drawn to them.
+    domains = [batch.target_snippets(), (batch.source, batch.source_labels)]
+    making, drawn = domains[::-1] if config.source_prototypes else domains
     pair_key, share_key, dropout_key = jax.random.split(key, 3)
     partners = jax.random.permutation(pair_key, len(features))
     shares = jax.random.beta(
@@ -71,33 +61,28 @@ class SSA2lign(Method):
     )
     semantic = {
       "prototype": losses.prototype_loss(
-        batch.source,
-        batch.source_labels,
+        *drawn,
         memory["prototypes"],
         memory["known"],
         config.prototype_per_dimension,
       ),
-      "cross_snippet": losses.cross_snippet_loss(
-        target_logits, batch.target_labels
+      "cross_snippet": (
+        losses.all_pairs_loss(target_logits)
+        if config.all_pairs
+        else losses.cross_snippet_loss(target_logits, batch.target_labels)
       ),
       "interpolation": losses.interpolation_loss(
         classify, features, logits, partners, shares
       ),
     }
-    prediction = losses.prediction_loss(
-      source_logits, batch.source_labels, target_logits, batch.target_labels
-    )
     discrepancy = self._discrepancy(
       heads, features, logits, len(batch.source), dropout_key, progress
     )
-    total = (  # Eq. 8.
-      prediction
-      + config.semantic_weight * sum(semantic.values())
-      + config.statistical_weight * discrepancy
-    )
+    total = prediction + config.statistical_weight * discrepancy  # Eq. 8.
+    for name, term in semantic.items():
+      total += config.semantic_weight * getattr(config, f"{name}_weight") * term
 
-    labels = jnp.repeat(batch.target_labels, batch.target.shape[1])
-    sums, counts = losses.class_sums(weighted, labels, self.classes)
+    sums, counts = losses.class_sums(*making, self.classes)
     memory = memory | {
       "sums": memory["sums"] + sums,
       "counts": memory["counts"] + counts,
@@ -118,10 +103,8 @@ class SSA2lign(Method):
     if (name := self.config.loss.discrepancy) != "mdd":
       distance = losses.mmd_loss if name == "mmd" else losses.coral_loss
       return distance(features[:sources], features[sources:])
-    opposed = losses.reverse_gradient(features, 0.1 * jnp.tanh(5 * progress))
-    rival = Adversary(self.classes).apply(heads["adversary"], opposed, rngs=key)
-    return losses.mdd_loss(
-      logits[:sources], rival[:sources], logits[sources:], rival[sources:]
+    return statistical.margin_disparity(
+      heads["adversary"], features, logits, sources, key, progress
     )
 
   def end_of_epoch(self, memory: dict, epochs_done: int) -> dict:

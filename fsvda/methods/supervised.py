@@ -30,7 +30,10 @@ class SourceOnly(Method):
 
 
 class SourceAndTarget(Method):
-  """Eq. 1 alone, on target snippets that never change."""
+  """Eq. 1, on target snippets that never change.
+
+  The paper's other baselines are this, with terms for `alignment`.
+  """
 
   def batch_plan(self) -> BatchPlan:
     return dataclasses.replace(super().batch_plan(), stochastic=False)
@@ -43,9 +46,23 @@ class SourceAndTarget(Method):
     key: Key[Array, ""],
     progress: Float[Array, ""],
   ) -> tuple[Metrics, dict]:
-    source = self.logits(heads, memory, batch.source)
-    target = self.logits(heads, memory, batch.target)
-    loss = losses.prediction_loss(
-      source, batch.source_labels, target, batch.target_labels
+    logits, sources = (
+      self.logits(heads, memory, batch.both()),
+      len(batch.source),
     )
-    return {"loss": loss}, memory
+    target = logits[sources:].reshape(*batch.target.shape[:2], -1)
+    prediction = losses.prediction_loss(
+      logits[:sources], batch.source_labels, target, batch.target_labels
+    )
+    terms = self.alignment(heads, batch, key, progress)
+    return {"loss": prediction + sum(terms.values()), **terms}, memory
+
+  def alignment(
+    self,
+    heads: dict,
+    batch: Features,
+    key: Key[Array, ""],
+    progress: Float[Array, ""],
+  ) -> Metrics:
+    """Returns named terms, which are added to the loss."""
+    return {}

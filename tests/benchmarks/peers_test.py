@@ -29,7 +29,7 @@ def test_peer_model_gives_our_features():
   model = peer_models.TimeSformer(
     types.SimpleNamespace(**dataclasses.asdict(arch))
   )
-  tensors = train_run.for_the_peer(weights.Loaded(arch, frozen, params, 0))
+  tensors = train_run.for_the_peer(weights.Loaded(arch, frozen, params))
   model.load_state_dict({name: torch.tensor(x) for name, x in tensors.items()})
   ours = jax.jit(
     lambda: backbone.features(params, backbone.trunk(frozen, clips))

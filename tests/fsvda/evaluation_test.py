@@ -15,6 +15,7 @@ def test_class_names_stay_text_in_the_report(tmp_path):
     "method": "ssa2lign",
     "steps": 1,
     "clips": {"test": 3},
+    "missing": {},
     "classes": ["<script>", r"$\broken$"],
     "accuracy": 2 / 3,
     "accuracy_interval": [0.2, 0.9],

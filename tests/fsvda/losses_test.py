@@ -2,6 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
+import scipy.stats
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from scipy.spatial import distance
@@ -154,3 +156,23 @@ def test_mdd_stays_finite_when_the_adversary_agrees_on_the_target():
   value, gradient = loss(SURE)
   assert_allclose(value, -np.log(1e-6), rtol=1e-3)
   assert np.isfinite(gradient).all()
+
+
+def test_all_pairs_is_the_mean_divergence_over_ordered_pairs():
+  logits = np.random.default_rng(0).normal(size=(2, 3, 4))
+  p = scipy.special.softmax(logits, axis=-1)
+  want = [
+    scipy.stats.entropy(video[i], video[j])
+    for video in p
+    for i in range(3)
+    for j in range(3)
+    if i != j
+  ]
+  np.testing.assert_allclose(
+    losses.all_pairs_loss(logits), np.mean(want), rtol=1e-5
+  )
+
+
+def test_notebook_runs(run_notebook):
+  names = run_notebook("ssa2lign_losses")
+  np.testing.assert_allclose(names["attention"].mean(axis=1), 1, rtol=1e-5)

@@ -17,7 +17,7 @@ def build(method="ssa2lign", discrepancy="mdd", dtype="float32", drop_path=0.5):
   config.model.random.update(width=8, depth=2, heads=1)
   config.sampling.update(source_videos=24, target_videos=8, frames=2)
   config.optimizer.update(name="sgd", schedule="constant", learning_rate=0.01)
-  arch, _, params, _ = weights.load(config.model, 2, seed=0)
+  arch, _, params = weights.load(config.model, 2, seed=0)
   method = METHODS[method](config, 3)
   start, train_step = step.build(
     method, timesformer.Backbone(arch, dtype), steps=4

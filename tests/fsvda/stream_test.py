@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 
 from fsvda import checks, data, stream, timesformer
@@ -25,3 +27,21 @@ def test_batches_hold_the_sampled_frames_and_their_labels(tiny_config):
       clip, videos.read(video, range(start, start + 24, 6))
     )
     assert task.classes[label] == videos.clips[video].path.parent.name
+
+
+def test_spatial_augmentation_crops_only_the_target(tiny_config):
+  config = tiny_config()
+  config.sampling.stochastic = False
+  task = data.open_task(config, checks.check_clips(config))
+  plain = sampling.BatchPlan(**config.sampling.to_dict())
+  cropped = dataclasses.replace(plain, spatial_augmentation=True)
+  backbone = timesformer.Backbone(
+    timesformer.Architecture(8, 1, 1, 8, 8, 16, 4)
+  )
+  cache = TrunkCache(backbone, {}, capacity=20, widest=2 * plain.size)
+  batches = next(
+    stream.token_batches([(task, plain), (task, cropped)], cache, 7, 1, 0)
+  )
+  a, b = (np.concatenate(batch["tokens"]) for batch in batches)
+  changed = (a != b).any(axis=(1, 2, 3, 4))
+  assert not changed[:6].any() and changed[6:].sum() >= 4

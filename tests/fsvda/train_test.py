@@ -1,10 +1,17 @@
 import json
 import shutil
 
+import numpy as np
+import orbax.checkpoint as ocp
 import pytest
+from etils.epath import backend
+from fsspec.implementations.dirfs import DirFileSystem
+from fsspec.implementations.local import LocalFileSystem
+from safetensors.numpy import load_file
 
-from fsvda import train
+from fsvda import predict, train
 from fsvda.methods.ssa2lign import SSA2lign
+from input_pipeline import prepare
 from input_pipeline.errors import InputError
 
 WEIGHTS = "model/weights.safetensors"
@@ -60,7 +67,7 @@ def test_another_run_does_not_take_over_a_workdir(
     train.train(config, finished_run)
   shutil.copytree(clips, tmp_path, dirs_exist_ok=True)
   (tmp_path / "source/up/000.mp4").unlink()
-  with pytest.raises(InputError, match="training videos or first weights"):
+  with pytest.raises(InputError, match="training videos have changed"):
     train.train(tiny_config(tmp_path), finished_run)
 
 
@@ -83,3 +90,54 @@ def test_bad_setting_stops_before_anything_is_written(
   with pytest.raises(InputError, match=message):
     train.train(config, tmp_path / "run")
   assert not (tmp_path / "run").exists()
+
+
+def assert_ends_as(workdir, other):
+  ours, theirs = (load_file(folder / WEIGHTS) for folder in (workdir, other))
+  for name, weights in theirs.items():
+    # Adam makes a whole step of a gradient that is rounding error, as a key's
+    # bias has.
+    if not name.endswith("qkv/bias"):
+      np.testing.assert_allclose(ours[name], weights, atol=2e-4, err_msg=name)
+  results = [
+    (folder / "results.json").read_text() for folder in (workdir, other)
+  ]
+  assert results[0] == results[1]
+
+
+def test_two_hosts_end_as_one_does_and_it_resumes_their_checkpoint(
+  finished_run, tiny_config, config_file, on_two_hosts, tmp_path
+):
+  path, workdir = config_file(tiny_config(), "ssa2lign_demo"), tmp_path / "run"
+  on_two_hosts(f"--config={path}", f"--workdir={workdir}")
+  assert_ends_as(workdir, finished_run)
+  shutil.rmtree(workdir / "checkpoints/ssa2lign/8")
+  train.train(tiny_config(), workdir)
+  assert_ends_as(workdir, finished_run)
+
+
+def test_workdir_and_prepared_set_may_be_in_a_bucket(
+  finished_run, tiny_config, clips, tmp_path, monkeypatch
+):
+  """A folder stands in for the bucket. Orbax's own client is not tested."""
+  bucket = DirFileSystem(tmp_path, LocalFileSystem(auto_mkdir=True))
+  bucket._join = lambda path: f"{tmp_path}/{path.removeprefix('gs://')}"
+  monkeypatch.setattr(backend.fsspec_backend, "fs", lambda _: bucket)
+  manager = ocp.CheckpointManager
+  monkeypatch.setattr(
+    ocp,
+    "CheckpointManager",
+    lambda folder, options: manager(bucket._join(str(folder)), options=options),
+  )
+  prepare.export(str(clips / "source"), "gs://lab/source", size=16)
+  config = tiny_config()
+  config.data.source = "gs://lab/source"
+  train.train(config, "gs://lab/run")
+  for name in (WEIGHTS, "results.json", "report/curves.png"):
+    assert (tmp_path / "lab/run" / name).read_bytes() == (
+      finished_run / name
+    ).read_bytes()
+  assert len(predict.Classifier("gs://lab/run").predict(clips / "test")) == 12
+  config.seed = 1
+  with pytest.raises(InputError, match="gs://lab/run: holds another run"):
+    train.train(config, "gs://lab/run")

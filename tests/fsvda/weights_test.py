@@ -49,7 +49,7 @@ def load(init, size=32, frames=4, frozen_blocks=1):
 
 
 def run(init, clips, frozen_blocks=1):
-  arch, frozen, params, _ = load(
+  arch, frozen, params = load(
     init, clips.shape[2], clips.shape[1], frozen_blocks
   )
   backbone = timesformer.Backbone(arch, chunk=1)

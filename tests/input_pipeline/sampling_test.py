@@ -79,3 +79,20 @@ def test_frames_of_snippets_and_test_clips():
   assert strided.snippet_frames(5, 30).tolist() == [5, 9, 13]
   assert PLAN.snippet_frames(0, 3).tolist() == [0, 0, 0, 1, 1, 2, 2, 2]
   assert sampling.uniform_frames(40, 4).tolist() == [5, 15, 25, 35]
+
+
+def test_episode_takes_its_classes_evenly():
+  plan = sampling.BatchPlan(7, 0, 1, 2, 1, 0, True, ways=3)
+  labels = np.arange(40) % 5
+  for batch in sampling.epoch_rows(plan, 0, 0, [9] * 40, [], labels)[..., 1]:
+    assert sorted(np.bincount(labels[batch], minlength=5)) == [0, 0, 2, 2, 3]
+    assert len(set(batch)) == 7
+
+
+def test_spread_snippets_trim_each_end():
+  plan = sampling.BatchPlan(1, 1, 1, frames=2, stride=0, gap=0, stochastic=True)
+  spreads = [
+    plan.snippet_frames(start, 100).tolist()
+    for start in range(plan.starts(100))
+  ]
+  assert (spreads[0], spreads[3], spreads[-1]) == ([25, 75], [21, 63], [32, 67])

@@ -117,3 +117,10 @@ def test_luma_takes_its_region_from_the_upright_picture(real_data, name):
     got = reader.luma(frame, (20, 10, 80, 40))
   turns = [x for k in range(4) if (x := np.rot90(got, k)).shape == want.shape]
   assert max(np.corrcoef(x.ravel(), want.ravel())[0, 1] for x in turns) > 0.999
+
+
+def test_frames_past_the_limit_are_refused_from_the_header(tmp_path):
+  path = tmp_path / "a.y4m"
+  path.write_text("YUV4MPEG2 W9000 H9000 F30:1 Ip C420\nFRAME\n")
+  with pytest.raises(InputError, match="9000x9000; the limit is 67 megapixels"):
+    video.Reader(path)

@@ -106,9 +106,13 @@ def fit(
     starts = len(train) / (2 * head.max_offset + 1)
     steps = head.steps_per_epoch or math.ceil(starts / head.batch_size)
     optimizer = make_optimizer(head.optimizer, head.epochs * steps)
-    rows = functools.partial(
-      timeline.epoch_rows, train, steps, head.batch_size, config.seed
-    )
+
+    def rows(epoch: int) -> np.ndarray:
+      drawn = timeline.epoch_rows(
+        train, steps, head.batch_size, config.seed, epoch
+      )
+      return parallel.own_rows(drawn, axis=1)
+
     step = functools.partial(_step, scorer, optimizer, config.seed)
     stage = loop.Stage(
       workdir,

@@ -6,12 +6,11 @@ import math
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 from jaxtyping import Int
 from ml_collections import ConfigDict
 
-from input_pipeline import batches, files
-from train_lib import loop, parallel
+from input_pipeline import batches
+from train_lib import loop, parallel, saved_model
 from train_lib.checkpoints import History
 from train_lib.state import State
 from videosync.stmd import stage_one, timeline
@@ -58,16 +57,18 @@ def learn(
     return np.stack([footage.read(video, row[2]) for video in row[:2]])
 
   def end_of_epoch(state: State, epochs_done: int) -> tuple[State, dict]:
-    if epochs_done in kept:
+    if epochs_done in kept and parallel.is_first_host():
       tracks = track(model, state.params | state.memory, footage)
-      with files.writing(kept[epochs_done]) as partial:
-        joined = {k: np.concatenate(videos) for k, videos in tracks.items()}
-        safetensors.numpy.save_file(joined, partial)
+      joined = {k: np.concatenate(videos) for k, videos in tracks.items()}
+      saved_model.write_arrays(kept[epochs_done], joined)
     return state, {}
 
-  rows = functools.partial(
-    timeline.epoch_rows, views, steps, config.batch_size, config.seed
-  )
+  def rows(epoch: int) -> Int[np.ndarray, "steps B 3"]:
+    drawn = timeline.epoch_rows(
+      views, steps, config.batch_size, config.seed, epoch
+    )
+    return parallel.own_rows(drawn, axis=1)
+
   state, step = stage_one.build(config, *first, config.epochs * steps)
   stage = loop.Stage(
     workdir,
@@ -85,8 +86,7 @@ def learn(
   state, history = loop.run(stage, stream)
   earlier = {
     epoch: {
-      k: footage.by_video(x)
-      for k, x in safetensors.numpy.load_file(path).items()
+      k: footage.by_video(x) for k, x in saved_model.read_arrays(path).items()
     }
     for epoch, path in kept.items()
   }

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
+from input_pipeline import files
 from input_pipeline.errors import Problems
 from train_lib import parallel, process, settings, text
 from train_lib import workdir as workdir_lib
@@ -47,7 +48,7 @@ _RULES: dict[str, settings.Rule] = {
   **settings.optimizer_rules("head.optimizer"),
 }
 # The weights do not depend on these; the videos are compared by content.
-_FREE_ON_RESUME = ("checkpoint_every_s", "data.videos")
+FREE = ("checkpoint_every_s", "data.videos")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,12 +101,18 @@ def _setting_problems(config: ConfigDict) -> Problems:
 
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict:
   """Runs or resumes both stages. Returns what results.json holds."""
-  workdir = Path(workdir)
   process.tune()
-  inputs = check(config)
-  videos = inputs.footage
-  workdir_lib.claim(workdir, config, videos.digest(), _FREE_ON_RESUME)
-  keep = comparisons.earlier_epochs(config)
+  folder, inputs = files.locate(workdir), check(config)
+  digests = {"training videos": inputs.footage.digest()}
+  with (
+    workdir_lib.claim(folder, config, digests, FREE),
+    parallel.explaining_memory("batch_size or data.size"),
+  ):
+    return _run_stages(config, inputs, folder)
+
+
+def _run_stages(config: ConfigDict, inputs: Inputs, workdir: Path) -> dict:
+  videos, keep = inputs.footage, comparisons.earlier_epochs(config)
   learned = tracking.learn(config, videos, inputs.first, workdir, "parts", keep)
   run = comparisons.Run(
     config, workdir, videos, inputs.first, learned, inputs.points, inputs.resnet
@@ -113,7 +120,8 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict:
 
   main = run.row("stmd", learned.tracks)
   fit, results = _evaluate(run, main)
-  trained.save(workdir, config, videos, learned, fit)
+  if parallel.is_first_host():
+    trained.save(workdir, config, videos, learned, fit)
   results |= {"fps": videos.fps, "stride": videos.stride, "comparisons": {}}
   for name in config.comparisons:
     for row in comparisons.ROWS[name](run):
@@ -123,8 +131,9 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict:
         )
       else:
         results["comparisons"][row.name] = _evaluate(run, row)[1]
-  pictures.write_report(run, main, fit, results)
-  workdir_lib.write_results(workdir, results)
+  if parallel.is_first_host():
+    pictures.write_report(run, main, fit, results)
+    workdir_lib.write_results(workdir, results)
   return results
 
 
@@ -159,5 +168,5 @@ def describe(results: dict, workdir: str) -> str:
   return (
     f"{text.columns(metrics.table(results))}\n"
     f"Over {results['pairs']} test pairs at {results['fps']:.4g} fps.\n"
-    f"Report: {Path(workdir, 'report', 'index.html')}"
+    f"Report: {files.locate(workdir) / 'report/index.html'}"
   )

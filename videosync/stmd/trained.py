@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from input_pipeline import frames, video
+from input_pipeline import files, frames, video
 from input_pipeline.errors import InputError
 from train_lib import parallel, process, saved_model
 from videosync.stmd import (
@@ -52,11 +52,18 @@ def save(
   saved_model.save(workdir, MODEL_KIND, settings, weights)
 
 
+def part_model(model: ConfigDict, resnet: dict) -> stage_one.PartModel:
+  """From a saved model's settings."""
+  size = backbones.ResNetSize(**resnet | {"depths": tuple(resnet["depths"])})
+  return stage_one.PartModel.create(model, size)
+
+
 @dataclasses.dataclass(frozen=True)
 class Track:
-  """`camera` is None for a view that training did not have."""
+  """`positions` run from -1 to 1; `camera` is None for a view that is new."""
 
   times_s: Float[np.ndarray, " T"]
+  positions: Float[np.ndarray, "T Q 2"]
   features: Float[np.ndarray, "T Q F"]
   camera: int | None
 
@@ -66,16 +73,15 @@ class Synchroniser:
 
   def __init__(self, workdir: PathLike):
     process.tune()
-    self._settings, self._weights = saved_model.load(Path(workdir), MODEL_KIND)
-    config = self._config = ConfigDict(self._settings["config"])
-    size = self._settings["resnet"]
-    resnet = backbones.ResNetSize(**size | {"depths": tuple(size["depths"])})
-    model = stage_one.PartModel.create(config.model, resnet)
-    kind, feature = heads.KINDS[config.head.kind]
-    self._head = kind(config.head.max_offset, tuple(config.head.widths))
-    self._track = parallel.compile_inference(
-      lambda weights, batch: model.track(weights, batch)[feature], 32
+    self._settings, self._weights = saved_model.load(
+      files.locate(workdir), MODEL_KIND
     )
+    config = self._config = ConfigDict(self._settings["config"])
+    model = part_model(config.model, self._settings["resnet"])
+    kind, self._feature = heads.KINDS[config.head.kind]
+    self._head = kind(config.head.max_offset, tuple(config.head.widths))
+    self._track = parallel.compile_inference(model.track, 32)
+    self.max_offset: int = config.head.max_offset
 
   def track(self, path: PathLike) -> Track:
     """Follows the parts through a video, and knows its camera by its view."""
@@ -102,8 +108,21 @@ class Synchroniser:
             else picture
           )
 
-    features = np.stack(list(self._track(self._weights["parts"], pictures())))
-    return Track(np.array(times), features, camera)
+    rows = list(self._track(self._weights["parts"], pictures()))
+    positions, features = (
+      np.stack([row[name] for row in rows]) for name in ("mean", self._feature)
+    )
+    return Track(np.array(times), positions, features, camera)
+
+  def matrix(
+    self, a: Track, b: Track, frames: Sequence[slice]
+  ) -> Float[np.ndarray, "L L"]:
+    """The head's similarity of some `frames` of each of two known cameras."""
+    clips = np.stack([a.features[frames[0]], b.features[frames[1]]])
+    cameras = np.array([a.camera, b.camera])
+    return self._head.apply(
+      self._weights["head"], clips, cameras, method="matrix"
+    )
 
   def offset_s(self, a: PathLike, b: PathLike) -> float:
     """How much later clip `b` started than `a`, to a whole training frame.
@@ -111,7 +130,7 @@ class Synchroniser:
     The clips must come from two of the training cameras, and start within K
     frames of each other: the answer is always one of those offsets.
     """
-    fps, k = self._settings["fps"], self._head.max_offset
+    fps, k = self._settings["fps"], self.max_offset
     clips, cameras = [], []
     for path in (a, b):
       track = self.track(path)

@@ -16,6 +16,7 @@ from videosync.sync.result import Camera, Result
 
 _T = TypeVar("_T")
 StrPath = str | os.PathLike[str]
+MOST_CAMERAS = 64  # Every pair is compared.
 
 
 def sync(
@@ -163,6 +164,8 @@ def _sources(
     raise InputError(
       "give at least two recordings; chapters of one count as one"
     )
+  if len(groups) > MOST_CAMERAS:
+    raise InputError(f"{len(groups)} cameras; the limit is {MOST_CAMERAS}")
 
   def each(values: Sequence[_T | None], option: str) -> Sequence[_T | None]:
     if len(values) not in (0, len(groups)):

@@ -64,7 +64,12 @@ def write(
       names = [*_outputs(draft), _MANIFEST]
       manifest = result.to_json() | {"files": names}
       (draft / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-      for name in _outputs(folder):
+      # Until the last file is in place, the manifest claims no result.
+      old = _outputs(folder)
+      pending = {"status": "unfinished", "files": [*old, *names]}
+      (draft / "pending").write_text(json.dumps(pending))
+      (draft / "pending").replace(folder / _MANIFEST)
+      for name in set(old) - {_MANIFEST}:
         (folder / name).unlink()
       for name in names:
         (folder / name).parent.mkdir(exist_ok=True)

@@ -18,16 +18,16 @@ _TILE = (480, 360)
 
 def trim(folder: Path, result: Result, progress: bool) -> None:
   """Writes cam_N.mp4, in which frame i is the same moment for every N."""
-  times_s, fps = _shared_moments(result, folder.name)
+  times_s, fps = shared_moments(result, folder.name)
   for number, camera in result.placed.items() if len(times_s) else ():
     folder.mkdir(exist_ok=True)
     path = folder / f"cam_{number}.mp4"
-    _encode(path, _pictures(camera, times_s), len(times_s), fps, progress)
+    _encode(path, pictures_at(camera, times_s), len(times_s), fps, progress)
 
 
 def preview(path: Path, result: Result, progress: bool) -> None:
-  times_s, fps = _shared_moments(result, path.name)
-  streams = [_pictures(c, times_s, _TILE) for c in result.placed.values()]
+  times_s, fps = shared_moments(result, path.name)
+  streams = [pictures_at(c, times_s, _TILE) for c in result.placed.values()]
   count = len(streams)
   columns = count if count <= 3 else math.ceil(math.sqrt(count))
   (width, height), rows = _TILE, math.ceil(count / columns)
@@ -50,7 +50,7 @@ def preview(path: Path, result: Result, progress: bool) -> None:
     _encode(path, sheets, len(times_s), fps, progress)
 
 
-def _shared_moments(result: Result, output: str) -> tuple[Times, float]:
+def shared_moments(result: Result, output: str) -> tuple[Times, float]:
   """Returns even times that all cameras saw, at the slowest one's rate."""
   cameras = list(result.placed.values())
   slowest = max(cameras, key=lambda c: round(c.recording.period_s, 5))
@@ -66,7 +66,7 @@ def _shared_moments(result: Result, output: str) -> tuple[Times, float]:
   return origin_s + steps * step_s, 1 / period_s
 
 
-def _pictures(
+def pictures_at(
   camera: Camera, times_s: Times, box: video.Size | None = None
 ) -> Iterator[np.ndarray]:
   """Yields the camera's nearest frame to each time, scaled to fit `box`."""

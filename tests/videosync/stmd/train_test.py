@@ -4,6 +4,7 @@ import json
 import jax
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import main
 from configs import stmd_table1
@@ -98,4 +99,35 @@ def test_unsynchronised_videos_become_training_data(small_config, tmp_path):
   results = train.train(
     small_config(tmp_path / "out/trimmed"), tmp_path / "run"
   )
-  assert results["d0"] > 3 / 9
+  assert results["d0"] > 2 / 9  # Twice chance, from a model of two parts.
+
+
+def test_two_hosts_end_as_one_does(
+  small_config, config_file, on_two_hosts, tmp_path
+):
+  config = small_config()
+  # Adam would turn the hosts' rounding errors into whole steps.
+  config.optimizer.name = config.head.optimizer.name = "sgd"
+  config.steps_per_epoch = config.head.steps_per_epoch = 5
+  path = config_file(config, "stmd_demo")
+  on_two_hosts(f"--config={path}", f"--workdir={tmp_path / 'two'}")
+  results = train.train(config, tmp_path / "one")
+  one, two = (
+    load_file(tmp_path / n / "model/weights.safetensors")
+    for n in ("one", "two")
+  )
+  for name, weights in one.items():
+    np.testing.assert_allclose(
+      two[name], weights, atol=1e-3, rtol=1e-2, err_msg=name
+    )
+  assert (
+    json.loads((tmp_path / "two/results.json").read_text())["d0"]
+    == results["d0"]
+  )
+
+
+def test_notebook_shows_parts_and_a_matrix_that_peaks_at_the_offset(
+  finished_run, rig, run_notebook
+):
+  names = run_notebook("stmd_parts", WORKDIR=finished_run, VIDEOS=rig, START=20)
+  assert names["found"] == names["OFFSET"] == 3

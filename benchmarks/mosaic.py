@@ -58,13 +58,11 @@ def stitch(folder, out, *options):
   }, *cost
 
 
-def held_out_errors(placed):
-  """Transfer errors, in pixels, of matches that fit two-view geometry."""
-  sift, errors = cv2.SIFT.create(3000, enable_precise_upscale=True), []
-  found = {
-    p: sift.detectAndCompute(cv2.imread(str(p), 0), None) for p in placed
-  }
-  for a, b in itertools.combinations(placed, 2):
+def held_out_matches(paths):
+  """SIFT matches that fit two-view geometry, whether on the ground or not."""
+  sift, matches = cv2.SIFT.create(3000, enable_precise_upscale=True), {}
+  found = {p: sift.detectAndCompute(cv2.imread(str(p), 0), None) for p in paths}
+  for a, b in itertools.combinations(paths, 2):
     squared = 2 * 512**2 - 2 * found[a][1] @ found[b][1].T
     best, second = np.partition(squared, 1, axis=1)[:, :2].T
     rows = np.flatnonzero(best < 0.7**2 * second)
@@ -76,9 +74,16 @@ def held_out_errors(placed):
       cv2.findFundamentalMat(ours, theirs, cv2.FM_RANSAC, 1.5)[1].ravel() > 0
     )
     if true.sum() >= 25:
-      moved = transform(np.linalg.solve(placed[b], placed[a]), ours[true])
-      errors.extend(np.linalg.norm(moved - theirs[true], axis=1))
-  return errors
+      matches[a, b] = ours[true], theirs[true]
+  return matches
+
+
+def transfer_errors(placed, matches):
+  misses = [
+    transform(np.linalg.solve(placed[b], placed[a]), ours) - theirs
+    for (a, b), (ours, theirs) in matches.items()
+  ]
+  return np.linalg.norm(np.concatenate(misses), axis=1)
 
 
 def path_errors(placed, truth, size):
@@ -108,7 +113,7 @@ def on_photos(folder, scratch, model):
     if not model:
       count, theirs, _ = timed("-c", STITCHER, scratch / "b.png", *paths)
       times.append((seconds, theirs))
-  errors = held_out_errors(placed)
+  errors = transfer_errors(placed, held_out_matches(placed))
   results = {"placed": len(placed), "seconds": seconds, "matches": len(errors)}
   results["median_error_px"] = float(np.median(errors))
   if times:

@@ -164,7 +164,7 @@ def main() -> None:
     == 0
   )
   jax.config.update("jax_platforms", "cpu")  # This process leaves the GPU free.
-  overrides = {}
+  overrides = {} if on_gpu else {"epochs": "15"}
   if args.work == "predict" or (args.work == "sweep" and not on_gpu):
     overrides["epochs"] = "1" if args.work == "predict" else "6"
   with tempfile.TemporaryDirectory() as scratch:

@@ -71,9 +71,9 @@ def get_config() -> ConfigDict:
   ridge = config.ridge = ConfigDict()
   ridge.penalty = 0.005
   ridge.target_weight = 1.0  # All the supports, against all the source.
-  ridge.sharpness = 6.0  # Turns the regression's scores into logits.
+  ridge.sharpness = 5.0  # Turns the regression's scores into logits.
   ridge.weights = ConfigDict(  # Each group's share of the variance.
-    dict(height=1.0, time=1.0, sequence=1.0, edges=1.0, camera=0.5, speed=0.5)
+    dict(height=1.0, sequence=1.0, edges=1.0, speed=0.5)
     | dict(subject=2.0, scene=0.5)
   )
 

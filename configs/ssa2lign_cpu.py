@@ -7,7 +7,7 @@ from configs import fsvda_base
 
 def get_config() -> ConfigDict:
   config = fsvda_base.get_config()
-  config.epochs = 15
+  config.epochs = 12
   config.model.init = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
   config.model.size = 112
   config.model.frozen_blocks = 10

@@ -9,8 +9,7 @@ from jaxtyping import Array, Float, UInt8
 from fsvda import flow, pooling
 
 # Each group's length. See `_histograms`.
-SIZES = {"height": 48, "time": 48, "sequence": 128, "edges": 32, "camera": 48}
-SIZES |= {"speed": 12}
+SIZES = {"height": 48, "sequence": 128, "edges": 32, "speed": 12}
 _ANGLES = np.arange(8) * np.pi / 4
 _COMPASS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1, dtype="float32")
 _STILL = 1e-4  # In picture widths a frame.
@@ -33,9 +32,9 @@ def describe(
   camera = jnp.median(flows[..., 2::4, 2::4], axis=(2, 3), keepdims=True)
   own = einops.reduce(flows - camera, "t c (y 2) (x 2) -> t c y x", jnp.mean)
   reverse = np.float32([1, -1])[:, None, None]
-  both = jax.vmap(_histograms)(
+  both = jax.vmap(_histograms, (0, None))(
     jnp.stack([own, own[..., ::-1] * reverse]),
-    jnp.stack([camera, camera * reverse]),
+    camera,
   )
   groups = []
   for name in SIZES:
@@ -55,18 +54,14 @@ def _histograms(own: Flows, camera: Flows) -> dict[str, Array]:
   slopes = jnp.stack(jnp.gradient(own, axis=(2, 3)), axis=2)
   counts = {
     "height": jnp.einsum("tkyx,yb->bk", directions, bands),
-    "time": pooling.thirds(directions.sum(axis=(2, 3))),
     # Which direction follows which, in one place.
     "sequence": jnp.einsum("tiyx,tjyx->ij", cells[:-2], cells[2:]),
     "edges": _directions(slopes).sum(axis=(0, 3, 4)),
   }
-  shares = {name: x / (x.sum() + 1e-12) for name, x in counts.items()}
-  pans = pooling.thirds(_directions(camera))
-  shares["camera"] = pans / (pans.sum() + 30 * _STILL)
   squares = [energy.mean(axis=(1, 2)), (camera**2).sum(axis=(1, 2, 3))]
   speeds = jnp.sqrt(pooling.thirds(jnp.stack(squares, axis=1)))
   # Roots of shares: their distance is Hellinger's.
-  roots = {name: jnp.sqrt(x) for name, x in shares.items()}
+  roots = {name: jnp.sqrt(x / (x.sum() + 1e-12)) for name, x in counts.items()}
   return roots | {"speed": jnp.log(speeds + 10 * _STILL)}
 
 

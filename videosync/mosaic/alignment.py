@@ -28,14 +28,8 @@ _BASIS = np.eye(9)[:8].reshape(8, 3, 3)
 
 
 def clusters(count: int, links: Mapping[Pair, Link]) -> Int[np.ndarray, " N"]:
-  """Gives views that are firmly linked, directly or not, the same number.
-
-  A link that matched far worse than usual may be a crop row out. It can refine
-  a view's place, but cannot give it one.
-  """
-  usual = float(np.median([link.share for link in links.values()] or [0]))
-  costs = _costs(count, links, 0.4 * usual)
-  return scipy.sparse.csgraph.connected_components(costs)[1]
+  """Gives views that are firmly linked, directly or not, the same number."""
+  return scipy.sparse.csgraph.connected_components(_costs(count, links))[1]
 
 
 def align(
@@ -60,13 +54,11 @@ def align(
   )
 
 
-def _costs(
-  count: int, links: Mapping[Pair, Link], least_share: float = 0
-) -> scipy.sparse.csr_array:
+def _costs(count: int, links: Mapping[Pair, Link]) -> scipy.sparse.csr_array:
   costs = scipy.sparse.dok_array((count, count))
   for pair, link in links.items():
-    if link.share >= least_share:
-      costs[pair] = 1 / (len(link.first) * link.share**3)
+    if link.is_firm:
+      costs[pair] = 1 / ((link.keypoints + 1) * link.share)
   return costs.tocsr()
 
 

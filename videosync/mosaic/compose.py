@@ -99,14 +99,16 @@ def sketch(placed: Registration, page: Canvas) -> tuple[int, list[Patch]]:
 
 def exposure_gains(patches: list[Patch]) -> Float[np.ndarray, "N 3"]:
   """A gain for each view and colour, that makes overlaps agree."""
-  compensator = cv2.detail.ChannelsCompensator(3)
+  compensator = cv2.detail.ChannelsCompensator(6)
   compensator.feed(
     [(p.box[0] // 3, p.box[1] // 3) for p in patches],
     [np.ascontiguousarray(p.picture[::3, ::3]) for p in patches],
     [np.ascontiguousarray(p.mask[::3, ::3]) for p in patches],
   )
   gains = np.array([gain.ravel()[:3] for gain in compensator.getMatGains()])
-  return gains / np.median(gains, axis=0)  # OpenCV's lean to the dark.
+  gains /= np.median(gains, axis=0)
+  # Few views are brightened, for that would burn out their highlights.
+  return gains / np.quantile(gains.mean(axis=1), 0.8)
 
 
 def brighten(picture: Picture, gain: Float[np.ndarray, "3"]) -> Picture:

@@ -70,8 +70,8 @@ def describe(view: View, picture: Picture, detector: Detector) -> Features:
   """`picture` is the view at its `working_size`."""
   texture = even_texture(picture)
   half = cv2.pyrDown(texture)
-  apart = 0.6 * math.sqrt(half.size / _CORNERS)
-  corners = cv2.goodFeaturesToTrack(half, _CORNERS, 0.03, apart, blockSize=5)
+  apart = 0.75 * math.sqrt(half.size / _CORNERS)
+  corners = cv2.goodFeaturesToTrack(half, _CORNERS, 0.01, apart, blockSize=5)
 
   size = view.scaled(math.sqrt(_KEYPOINT_PIXELS / math.prod(view.size)))
   small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

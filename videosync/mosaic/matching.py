@@ -10,7 +10,7 @@ from videosync.mosaic import views
 from videosync.mosaic.features import Features
 from videosync.mosaic.views import Homography, Points
 
-_LEAST_KEYPOINTS, _LEAST_CORNERS, _LEAST_SHARE = 7, 12, 0.2
+_LEAST_KEYPOINTS, _LEAST_CORNERS = 7, 12
 _RATIO = 0.8  # Lowe's, of the nearest descriptor's distance to the next.
 _TOLERANCE = 0.012  # Generous, for trees and hills are off the plane.
 _PATCH, _ALIKE = 15, 0.7  # Its side, and the correlation of a true match.
@@ -20,12 +20,22 @@ _PATCH, _ALIKE = 15, 0.7  # Its side, and the correlation of a true match.
 class Link:
   """The same places in two views, in each one's unit coordinates.
 
-  `share` is how many of the corners in their overlap were found again.
+  `share` is how many of the corners in their overlap were found again, and
+  `keypoints` how many distinctive ones agree with it.
   """
 
   first: Points
   second: Points
   share: float
+  keypoints: int = 0
+
+  @property
+  def is_firm(self) -> bool:
+    """Any other link may be a crop row out: it refines a place, and gives none.
+
+    Over trees few corners are found again, and in a sliver few keypoints.
+    """
+    return self.keypoints >= 16 or self.share >= 0.6
 
   def homography(self) -> Homography | None:
     """From the first view to the second."""
@@ -35,11 +45,12 @@ class Link:
 
 
 def match(a: Features, b: Features) -> Link | None:
-  guess = by_keypoints(a, b)
-  return None if guess is None else by_tracking(a, b, guess)
+  guess, keypoints = _by_keypoints(a, b) or (None, 0)
+  link = None if guess is None else by_tracking(a, b, guess)
+  return link and dataclasses.replace(link, keypoints=keypoints)
 
 
-def by_keypoints(a: Features, b: Features) -> Homography | None:
+def _by_keypoints(a: Features, b: Features) -> tuple[Homography, int] | None:
   if min(len(a.keypoints), len(b.keypoints)) < _LEAST_KEYPOINTS:
     return None
   likeness, rows = a.descriptors @ b.descriptors.T, np.arange(len(a.keypoints))
@@ -61,7 +72,7 @@ def by_keypoints(a: Features, b: Features) -> Homography | None:
   if near.sum() >= 3 * _LEAST_KEYPOINTS:  # Enough for perspective too.
     guess = cv2.findHomography(ours, theirs, cv2.RANSAC, _TOLERANCE)[0]
   plausible = guess is not None and views.is_plausible(guess, a.view.corners())
-  return guess if plausible else None
+  return (guess, int(near.sum())) if plausible else None
 
 
 def by_tracking(a: Features, b: Features, guess: Homography) -> Link | None:
@@ -97,7 +108,7 @@ def by_tracking(a: Features, b: Features, guess: Homography) -> Link | None:
   correlation = (_patches(ours, starts) * _patches(theirs, ends)).sum(axis=1)
   found = views.transform(a_to_b, ends)
   alike = (correlation > _ALIKE) & _within(found, b.texture)
-  if alike.sum() < _LEAST_CORNERS or alike.mean() < _LEAST_SHARE:
+  if alike.sum() < _LEAST_CORNERS:
     return None
   return Link(
     views.transform(a.to_unit(), corners[alike]),

@@ -87,7 +87,7 @@ def _follow(
     if pose is not None:
       now = dataclasses.replace(key, texture=features.even_texture(working))
       link = matching.by_tracking(key, now, np.linalg.solve(pose, key_pose))
-    if link is None or link.share < 0.5:
+    if link is None or not link.is_firm:
       link = matching.match(
         key, features.describe(key.view, working, features.sift)
       )

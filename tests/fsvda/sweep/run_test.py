@@ -75,7 +75,7 @@ def test_method_from_outside_is_swept_beside_others_and_a_failure(
   path = config_file(tiny_config(), "ssa2lign_demo")
   path.write_text(path.read_text() + NEW_METHOD)
   variants = {
-    "diverges": {"method": "source_only", "optimizer.learning_rate": 1e30},
+    "diverges": {"optimizer.learning_rate": 1e30},
     "lower": {"loss.prototype_update": 0.3},
   }
   status = main.main([

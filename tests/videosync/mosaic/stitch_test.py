@@ -59,9 +59,8 @@ def test_exposure_is_evened_and_the_canvas_limited(tmp_path):
     result = stitch.mosaic([tmp_path], tmp_path / "out.png", megapixels=0.05)
   assert len(result.placed) == 2 and not result.left_out
   assert 49_000 < np.prod(result.size) <= 50_000
-  ratio = np.asarray(Image.open(tmp_path / "out.png")) / cv2.resize(
-    land, result.size
-  )
+  picture = np.asarray(Image.open(tmp_path / "out.png"))
+  ratio = picture / (cv2.resize(land, result.size) + 0.1)
   left, right = np.median(ratio[:, :100]), np.median(ratio[:, -100:])
   assert left / right == pytest.approx(1, abs=0.08)  # It was 0.64.
 

@@ -19,10 +19,11 @@ from videosync.mosaic.pairs import Pair
 from videosync.mosaic.views import Homography
 
 Poses = Float[np.ndarray, "N 3 3"]
-_MATCHES = 160  # A link's most.
+_MATCHES = 120  # A link's most.
 # Relief and the lens move neighbouring matches alike: they count as this many.
 _INDEPENDENT = 20
-_FINEST, _ITERATIONS = 5e-5, 40
+_FINEST = 5e-5
+_POLISHES = 6  # Steps once the loss is as narrow as the noise.
 _USUAL_SPREAD = np.array([0.02, 0.02, 0.03, 0.03, 0.1])  # See `_distortions`.
 _BASIS = np.eye(9)[:8].reshape(8, 3, 3)
 
@@ -96,14 +97,14 @@ def _adjust(
   first = np.insert(first, 2, 1, axis=2)
   counts = np.array([len(link.first) for link in links.values()])
   worth = np.minimum(counts, _INDEPENDENT) / _MATCHES
-  width, spread = 0.1, _USUAL_SPREAD
-  for _ in range(_ITERATIONS):
+  width, spread, left = 0.1, _USUAL_SPREAD, _POLISHES
+  while left:
     between = np.linalg.solve(poses[pairs[:, 1]], poses[pairs[:, 0]])
     moved = first @ between.mT
     misses = moved[..., :2] / moved[..., 2:] - second
     errors = np.linalg.norm(misses, axis=2)
     noise = max(_FINEST, float(np.median(errors)))
-    settled, width = width / 2 < noise, max(width / 2, noise)
+    settled, width = not width / 3 > noise, max(width / 3, noise)
     distortions = _distortions(poses)
     if settled:
       squares = np.mean(distortions**2, axis=0)
@@ -120,8 +121,7 @@ def _adjust(
     step = _solve(pairs, blocks, prior.mT @ prior)
     poses = poses @ (np.eye(3) + np.tensordot(step, _BASIS, 1))
     poses /= poses[:, 2:, 2:]
-    if settled and np.abs(step).max() < noise / 4:
-      break
+    left -= settled
   return poses, np.median(errors, axis=1)
 
 

@@ -15,12 +15,12 @@ from videosync.mosaic.views import Points, View
 # From a picture to its keypoints, the strongest first, and their descriptors.
 Detector = Callable[[Picture], tuple[Points, Float[np.ndarray, "N D"]]]
 # Keypoints only have to find a pair, so they come from a small picture.
-_TEXTURE_PIXELS, _KEYPOINT_PIXELS = 1.3e6, 0.18e6
-_KEYPOINTS, _CORNERS = 1200, 500
+_TEXTURE_PIXELS, _KEYPOINT_PIXELS = 1.3e6, 0.14e6
+_KEYPOINTS = 900
 
 
 def sift(picture: Picture) -> tuple[Points, Float[np.ndarray, "N D"]]:
-  finder = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.01)
+  finder = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.02)
   grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
   found, descriptors = finder.detectAndCompute(grey, None)
   if not found:
@@ -35,7 +35,6 @@ class Features:
 
   Attributes:
     texture: its detail at an even contrast, whatever the exposure.
-    corners: places that can be tracked, in the texture's pixels.
     keypoints: in unit coordinates.
     descriptors: of length 1.
     thumbnail: for exposure and seams.
@@ -43,7 +42,6 @@ class Features:
 
   view: View
   texture: UInt8[np.ndarray, "H W"]
-  corners: Points
   keypoints: Points
   descriptors: Float[np.ndarray, "N D"]
   thumbnail: Picture
@@ -68,19 +66,13 @@ def even_texture(picture: Picture) -> UInt8[np.ndarray, "H W"]:
 
 def describe(view: View, picture: Picture, detector: Detector) -> Features:
   """`picture` is the view at its `working_size`."""
-  texture = even_texture(picture)
-  half = cv2.pyrDown(texture)
-  apart = 0.75 * math.sqrt(half.size / _CORNERS)
-  corners = cv2.goodFeaturesToTrack(half, _CORNERS, 0.01, apart, blockSize=5)
-
   size = view.scaled(math.sqrt(_KEYPOINT_PIXELS / math.prod(view.size)))
   small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
   points, descriptors = detector(small)
   lengths = np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-9
   return Features(
     view,
-    texture,
-    np.zeros((0, 2)) if corners is None else 2.0 * corners.reshape(-1, 2),
+    even_texture(picture),
     views.transform(view.to_unit(size), points),
     (descriptors / lengths).astype(np.float32),
     cv2.resize(

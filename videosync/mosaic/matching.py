@@ -1,4 +1,4 @@
-"""Matches two views: roughly by keypoints, then finely by tracking corners."""
+"""Matches two views: roughly by descriptors, then finely by tracking."""
 
 import dataclasses
 
@@ -10,7 +10,7 @@ from videosync.mosaic import views
 from videosync.mosaic.features import Features
 from videosync.mosaic.views import Homography, Points
 
-_LEAST_KEYPOINTS, _LEAST_CORNERS = 7, 12
+_LEAST_KEYPOINTS, _LEAST_TRACKED = 7, 12
 _RATIO = 0.8  # Lowe's, of the nearest descriptor's distance to the next.
 _TOLERANCE = 0.012  # Generous, for trees and hills are off the plane.
 _PATCH, _ALIKE = 15, 0.7  # Its side, and the correlation of a true match.
@@ -20,8 +20,8 @@ _PATCH, _ALIKE = 15, 0.7  # Its side, and the correlation of a true match.
 class Link:
   """The same places in two views, in each one's unit coordinates.
 
-  `share` is how many of the corners in their overlap were found again, and
-  `keypoints` how many distinctive ones agree with it.
+  `share` is how many of the keypoints in their overlap were tracked, and
+  `keypoints` how many matched by their descriptors.
   """
 
   first: Points
@@ -33,7 +33,7 @@ class Link:
   def is_firm(self) -> bool:
     """Any other link may be a crop row out: it refines a place, and gives none.
 
-    Over trees few corners are found again, and in a sliver few keypoints.
+    Over trees few keypoints are tracked, and in a sliver few are matched.
     """
     return self.keypoints >= 16 or self.share >= 0.6
 
@@ -76,18 +76,19 @@ def _by_keypoints(a: Features, b: Features) -> tuple[Homography, int] | None:
 
 
 def by_tracking(a: Features, b: Features, guess: Homography) -> Link | None:
-  """Finds a's corners in b, near where `guess` (a to b) puts them.
+  """Finds a's keypoints in b, near where `guess` (a to b) puts them.
 
-  This is some ten times as exact as keypoints, and tests the whole overlap.
+  This is some ten times as exact as matching, and tests the whole overlap.
   """
   a_to_b = np.linalg.inv(b.to_unit()) @ guess @ a.to_unit()
-  inside = _within(views.transform(a_to_b, a.corners), b.texture)
-  corners = a.corners[inside & _within(a.corners, a.texture)]
-  if len(corners) < _LEAST_CORNERS:
+  places = views.transform(np.linalg.inv(a.to_unit()), a.keypoints).round()
+  inside = _within(views.transform(a_to_b, places), b.texture)
+  points = np.unique(places[inside & _within(places, a.texture)], axis=0)
+  if len(points) < _LEAST_TRACKED:
     return None
   # Only the overlap is looked at, with b warped to lie as a does.
-  left, top = np.maximum(corners.min(axis=0) - 2 * _PATCH, 0).astype(int)
-  right, bottom = (corners.max(axis=0) + 2 * _PATCH).astype(int)
+  left, top = np.maximum(points.min(axis=0) - 2 * _PATCH, 0).astype(int)
+  right, bottom = (points.max(axis=0) + 2 * _PATCH).astype(int)
   ours, a_to_b = (
     a.texture[top:bottom, left:right],
     a_to_b @ views.shift(left, top),
@@ -99,7 +100,7 @@ def by_tracking(a: Features, b: Features, guess: Homography) -> Link | None:
     flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
     borderValue=(128,),
   )
-  starts = (corners - (left, top)).astype(np.float32)
+  starts = (points - (left, top)).astype(np.float32)
   ends, _, _ = cv2.calcOpticalFlowPyrLK(
     ours, theirs, starts, starts.copy(), winSize=(_PATCH, _PATCH), maxLevel=2,
     criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02),
@@ -108,10 +109,10 @@ def by_tracking(a: Features, b: Features, guess: Homography) -> Link | None:
   correlation = (_patches(ours, starts) * _patches(theirs, ends)).sum(axis=1)
   found = views.transform(a_to_b, ends)
   alike = (correlation > _ALIKE) & _within(found, b.texture)
-  if alike.sum() < _LEAST_CORNERS:
+  if alike.sum() < _LEAST_TRACKED:
     return None
   return Link(
-    views.transform(a.to_unit(), corners[alike]),
+    views.transform(a.to_unit(), points[alike]),
     views.transform(b.to_unit(), found[alike]),
     float(alike.mean()),
   )

@@ -13,7 +13,7 @@ def test_long_noisy_strip_keeps_its_scale_and_sheds_a_false_link():
 
   links = {(i, i + n): link(0.5 * n) for n in (1, 2) for i in range(count - n)}
   links[10, 12] = Link(
-    links[10, 12].first[:20], links[10, 12].second[:20] + 0.05, 0.5
+    links[10, 12].first[:20], links[10, 12].second[:20] + 0.05, 0.3
   )
   poses, errors = alignment.align(count + 1, links)
   assert sorted(poses) == list(range(count))

@@ -1,13 +1,11 @@
 """Rows of the SSA²lign paper's tables and plots, which a sweep can name."""
 
-Variant = dict[str, object] | list[str]
 
-
-def of_the_paper() -> dict[str, Variant]:
+def of_the_paper() -> dict[str, dict | list[str]]:
   """Gives each row its changes to the config, and each table its rows."""
   semantic: dict[str, object] = {"loss.statistical_weight": 0.0}
   terms = ("prototype", "cross_snippet", "interpolation")
-  table_4 = {
+  table_4: dict[str, dict] = {
     "ssa_only": semantic | {"loss.semantic_weight": 0.0},
     "no_ssa": {"sampling.stochastic": False},
     "semantic_no_attention": semantic | {"loss.attention": False},
@@ -38,7 +36,7 @@ def of_the_paper() -> dict[str, Variant]:
     for field, values in ranges.items()
     for value in values
   }
-  rows = table_4 | table_5 | sensitivity
+  rows: dict[str, dict] = {**table_4, **table_5, **sensitivity}
   return {name: {"method": "ssa2lign", **x} for name, x in rows.items()} | {
     "tables_1_to_3": [
       *("source_only", "source_and_target", "trx", "strm", "hyrsm", "dann"),

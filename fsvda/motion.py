@@ -31,7 +31,7 @@ def describe(
   flows = jax.vmap(flow.between)(grey[:-1], grey[1:])
   camera = jnp.median(flows[..., 2::4, 2::4], axis=(2, 3), keepdims=True)
   own = einops.reduce(flows - camera, "t c (y 2) (x 2) -> t c y x", jnp.mean)
-  reverse = np.float32([1, -1])[:, None, None]
+  reverse = jnp.array([1, -1])[:, None, None]
   both = jax.vmap(_histograms, (0, None))(
     jnp.stack([own, own[..., ::-1] * reverse]),
     camera,

@@ -138,7 +138,7 @@ class Run:
       }
     return trained
 
-  def _classify(self, trained: dict, role: str) -> dict[str, np.ndarray]:
+  def _classify(self, trained: dict, role: str) -> dict:
     clips = self.task.splits[role].uniform_clips(self.program.plan.frames)
     rows = list(self.program.classify(trained, clips))
     return {name: np.stack([row[name] for row in rows]) for name in rows[0]}

@@ -21,14 +21,16 @@ def ground(size: video.Size, seed: int, row_gap: int = 0) -> Picture:
   for grain in (3, 6, 14, 40, 150):
     shape = (height // grain + 2, width // grain + 2, 1)
     noise = rng.normal(0, 9, shape) + rng.normal(0, 3, (*shape[:2], 3))
-    soil += cv2.resize(np.float32(noise), size, interpolation=cv2.INTER_CUBIC)
+    soil += cv2.resize(
+      noise.astype("float32"), size, interpolation=cv2.INTER_CUBIC
+    )
   if row_gap:
     y, x = np.ogrid[:height, :width]
     waves = (
       np.cos(2 * np.pi * y / row_gap) + np.cos(4 * np.pi * x / row_gap) / 2
     )
-    cover = np.float32(np.clip(2 * waves, 0, 1))[..., None]
-    soil += cover * (np.float32([40, 90, 30]) - soil)
+    cover = np.clip(2 * waves, 0, 1).astype("float32")[..., None]
+    soil += cover * (np.array([40, 90, 30], "float32") - soil)
   return soil.clip(0, 255).astype(np.uint8)
 
 
@@ -71,13 +73,16 @@ def survey(
   rng, span = np.random.default_rng(seed), scale * np.array(size)
   steps = span * (0.5, 0.3)
   extent = 1.5 * span + steps * (strips - 1, per_strip - 1)
-  land, poses = ground((int(extent[0]), int(extent[1])), seed, row_gap), {}
+  land = ground((int(extent[0]), int(extent[1])), seed, row_gap)
+  poses: dict[Path, Pose] = {}
   folder.mkdir(parents=True, exist_ok=True)
   for number in rng.permutation(strips * per_strip):  # Names tell nothing.
     strip, place = divmod(len(poses), per_strip)
     centre = 0.75 * span + steps * rng.normal((strip, place), 0.04)
     heading, zoom = 180 * (strip % 2) + rng.normal(0, 3), rng.normal(1, 0.02)
-    where = pose(size, centre, heading, scale * zoom, rng.normal(0, 1.5, 2))
+    where = pose(
+      size, centre, heading, scale * zoom, rng.normal(0, 1.5, 2).tolist()
+    )
     picture = cv2.convertScaleAbs(
       photograph(land, where, size), alpha=rng.uniform(0.85, 1.15)
     )
@@ -96,7 +101,9 @@ def film(
   """Yields a frame for each pose, at 30 fps; a `herd` roams the middle."""
   middle = np.array(land.shape[1::-1]) / 2
   times_s = start_s + np.arange(len(poses)) / 30
-  animals = herd.points(times_s)[..., :2] if herd else [[]] * len(poses)
+  animals = (
+    herd.points(times_s)[..., :2] if herd else np.zeros((len(poses), 0, 2))
+  )
   for where, points in zip(poses, animals, strict=True):
     now = land.copy()
     for x, y in (16 * (middle + 0.15 * size[0] * point) for point in points):

@@ -105,13 +105,13 @@ def _tsne(folder: Path, cells: Sequence[Cell]) -> Figure | None:
     axes = figure.add_subplot(
       lines, columns, number, title=title, xticks=[], yticks=[]
     )
-    marks = [
-      axes.scatter(
-        *points[labels == label].T, 12, marker="o^s"[label // 10 % 3]
-      )
-      for label in range(len(results["classes"]))
-    ]
+    marks = []
+    for label in range(len(results["classes"])):
+      x, y = points[labels == label].T
+      marks += axes.plot(x, y, "o^s"[label // 10 % 3], markersize=3.5)
   names = [name[:24] for name in results["classes"]]
-  for entry in figure.legend(marks, names, loc="outside right").get_texts():
+  for entry in figure.legend(
+    marks, names, loc="outside right upper"
+  ).get_texts():
     entry.set_parse_math(False)  # Or a $ in a name would start a formula.
   return figure

@@ -46,7 +46,7 @@ def write(
     for camera in timing.cameras
     if files.intersection(camera.recording.source.files)
   ]
-  painted = []
+  painted: list[tuple[View, Homography]] = []
 
   def pictures() -> Iterator[Picture]:
     for moment in zip(*streams, strict=True):
@@ -91,7 +91,7 @@ def _follow(
       link = matching.match(
         key, features.describe(key.view, working, features.sift)
       )
-    step = link and link.homography()
+    step = link.homography() if link else None
     if step is None or not views.is_plausible(step, key.view.corners()):
       pose = None
       yield None

@@ -54,8 +54,8 @@ def save(
 
 def part_model(model: ConfigDict, resnet: dict) -> stage_one.PartModel:
   """From a saved model's settings."""
-  size = backbones.ResNetSize(**resnet | {"depths": tuple(resnet["depths"])})
-  return stage_one.PartModel.create(model, size)
+  fields: dict = resnet | {"depths": tuple(resnet["depths"])}
+  return stage_one.PartModel.create(model, backbones.ResNetSize(**fields))
 
 
 @dataclasses.dataclass(frozen=True)

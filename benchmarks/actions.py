@@ -27,6 +27,11 @@ def get_config():
   config.sweep.variants = {
     "adapt_cpu": {k: value for k, value in ours.items() if value != theirs[k]},
     "with_our_preprocessing": preprocessing,
+    # The best of three rates on validation; source_and_target keeps its own.
+    **{
+      name: {"method": name, "optimizer.learning_rate": 0.001}
+      for name in ("source_only", "ssa2lign")
+    },
   }
   config.sweep.update(
     tasks=("jhmdb-to-arid", "arid-to-jhmdb"),

@@ -95,8 +95,10 @@ def sync(args: argparse.Namespace) -> int:
 
 
 def mosaic(args: argparse.Namespace) -> int:
+  from input_pipeline import allocator
   from videosync.mosaic import stitch
 
+  allocator.keep_freed_memory()
   result = stitch.mosaic(
     args.files,
     args.out,

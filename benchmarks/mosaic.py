@@ -106,7 +106,7 @@ def path_errors(placed, truth, size):
 
 def on_photos(folder, scratch, model):
   paths, out, times = video.find(folder, photos.SUFFIXES), scratch / "a.png", []
-  for _ in range(1 if model else 3):
+  for _ in range(1 if model else 5):
     placed, seconds, _ = stitch(
       folder, out, *(["--model", model] if model else [])
     )

@@ -1,6 +1,7 @@
 """Work on many videos at once. Decoding releases the interpreter's lock."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import os
@@ -9,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
+import threadpoolctl
 import tqdm
 
 from input_pipeline import files, video
@@ -30,6 +33,18 @@ def in_parallel(
     for _ in tqdm.tqdm(items, title, disable=not title, delay=1):
       ahead.extend(itertools.islice(submitted, 1))
       yield ahead.popleft().result()
+
+
+@contextlib.contextmanager
+def libraries_on_one_thread() -> Iterator[None]:
+  """For work that is spread over our own threads, which theirs would hinder."""
+  before = cv2.getNumThreads()
+  cv2.setNumThreads(1)
+  try:
+    with threadpoolctl.threadpool_limits(1, "blas"):
+      yield
+  finally:
+    cv2.setNumThreads(before)
 
 
 def require_readable(paths: Sequence[Path]) -> None:

@@ -1,15 +1,11 @@
 """Process-wide settings: JAX's speed, and its place among other hosts."""
 
-import ctypes
-import platform
 import re
 
 import jax
 
-from input_pipeline import files
+from input_pipeline import allocator, files
 from input_pipeline.errors import InputError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def tune() -> None:
@@ -18,13 +14,8 @@ def tune() -> None:
     folder = files.cache_folder() / "compiled"
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-  # On a CPU, XLA frees a step's scratch memory and asks for it again. Handed
-  # back to the kernel, every page faults anew: a third of the step's time.
-  if platform.libc_ver()[0] == "glibc":
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_ARENA_MAX, 1)
-    mallopt(_M_MMAP_MAX, 0)
-    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+  # On a CPU, XLA frees a step's scratch memory and asks for it again.
+  allocator.keep_freed_memory()
 
 
 def join_hosts(place: str) -> None:

@@ -42,14 +42,14 @@ def compose(placed: Registration, page: Canvas, progress: bool) -> Picture:
     patch.picture = brighten(patch.picture, gain)
   regions = _seams(patches)
   # Wide enough to hide a change of light, and no wider than the leeway.
-  bands = int(np.clip(math.log2(step * _LEEWAY), 2, 7))
+  bands = int(np.clip(math.log2(step * _LEEWAY / 2), 2, 7))
 
   def paint(job: tuple) -> tuple[Picture, Mask, tuple[int, int]]:
     (number, pose), gain, ((left, top), region) = job
     view, onto = placed.described[number].view, page.from_plane @ pose
     outline = views.transform(onto, view.corners())
     corners = step * np.add([(0, 0), region.shape[::-1]], (left, top))
-    box = page.box(corners, 2 ** (bands + 1))
+    box = page.box(corners, 2**bands)
     size = view.scaled(
       math.sqrt(views.area(outline) / math.prod(view.size)) * 1.1
     )

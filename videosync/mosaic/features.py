@@ -15,12 +15,14 @@ from videosync.mosaic.views import Points, View
 # From a picture to its keypoints, the strongest first, and their descriptors.
 Detector = Callable[[Picture], tuple[Points, Float[np.ndarray, "N D"]]]
 # Keypoints only have to find a pair, so they come from a small picture.
-_TEXTURE_PIXELS, _KEYPOINT_PIXELS = 1.3e6, 0.14e6
-_KEYPOINTS = 900
+_TEXTURE_PIXELS, COARSE_PIXELS, FINE_PIXELS = 1.3e6, 0.14e6, 0.5e6
+_PIXELS_A_KEYPOINT, _THUMBNAIL_PIXELS = 155, 0.03e6
 
 
 def sift(picture: Picture) -> tuple[Points, Float[np.ndarray, "N D"]]:
-  finder = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.02)
+  finder = cv2.SIFT.create(
+    picture[..., 0].size // _PIXELS_A_KEYPOINT, contrastThreshold=0.02
+  )
   grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
   found, descriptors = finder.detectAndCompute(grey, None)
   if not found:
@@ -64,18 +66,22 @@ def even_texture(picture: Picture) -> UInt8[np.ndarray, "H W"]:
   return np.clip(128.5 + 40 * detail / contrast, 0, 255).astype(np.uint8)
 
 
-def describe(view: View, picture: Picture, detector: Detector) -> Features:
-  """`picture` is the view at its `working_size`."""
-  size = view.scaled(math.sqrt(_KEYPOINT_PIXELS / math.prod(view.size)))
+def describe(
+  view: View,
+  picture: Picture,
+  detector: Detector,
+  pixels: float = COARSE_PIXELS,
+) -> Features:
+  """`picture` is at the `working_size`; keypoints are found in `pixels`."""
+  size = view.scaled(math.sqrt(pixels / math.prod(view.size)))
   small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
   points, descriptors = detector(small)
   lengths = np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-9
+  thumbnail = view.scaled(math.sqrt(_THUMBNAIL_PIXELS / math.prod(view.size)))
   return Features(
     view,
     even_texture(picture),
     views.transform(view.to_unit(size), points),
     (descriptors / lengths).astype(np.float32),
-    cv2.resize(
-      small, view.scaled(size[0] / view.size[0] / 2), None, 0, 0, cv2.INTER_AREA
-    ),
+    cv2.resize(small, thumbnail, interpolation=cv2.INTER_AREA),
   )

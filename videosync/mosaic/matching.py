@@ -10,7 +10,7 @@ from videosync.mosaic import views
 from videosync.mosaic.features import Features
 from videosync.mosaic.views import Homography, Points
 
-_LEAST_KEYPOINTS, _LEAST_TRACKED = 7, 12
+_LEAST_KEYPOINTS, _LEAST_TRACKED, _MOST_TRACKED = 7, 12, 300
 _RATIO = 0.8  # Lowe's, of the nearest descriptor's distance to the next.
 _TOLERANCE = 0.012  # Generous, for trees and hills are off the plane.
 _PATCH, _ALIKE = 15, 0.7  # Its side, and the correlation of a true match.
@@ -84,6 +84,7 @@ def by_tracking(a: Features, b: Features, guess: Homography) -> Link | None:
   places = views.transform(np.linalg.inv(a.to_unit()), a.keypoints).round()
   inside = _within(views.transform(a_to_b, places), b.texture)
   points = np.unique(places[inside & _within(places, a.texture)], axis=0)
+  points = points[:: len(points) // _MOST_TRACKED + 1]
   if len(points) < _LEAST_TRACKED:
     return None
   # Only the overlap is looked at, with b warped to lie as a does.

@@ -1,19 +1,18 @@
 """Which pairs of views to try: a few for each, so that time grows linearly."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
-import scipy.spatial
 from jaxtyping import Float
 
+from input_pipeline import threads
 from videosync.mosaic import views
 from videosync.mosaic.features import Features
 from videosync.mosaic.views import Homography, Points, View
 
 Pair = tuple[int, int]  # The lower number first.
-_NEAREST, _VOTERS = 4, 400
+_NEAREST, _DIRECTIONS, _VOTERS = 4, 5, 400
 _LEAST_OVERLAP = 0.08
 
 
@@ -30,7 +29,7 @@ def by_gps(pieces: Sequence[View]) -> set[Pair]:
     return set()
   points -= points.mean(axis=0)
   flat = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
-  return _neighbours(list(places), 6.4e6 * flat)
+  return _neighbours(list(places), flat)
 
 
 def by_votes(votes: Float[np.ndarray, "N N"], most: int) -> set[Pair]:
@@ -53,7 +52,11 @@ def count_votes(described: Sequence[Features]) -> Float[np.ndarray, "N N"]:
     pooled = np.concatenate(each)
     cv2.setRNGSeed(0)
     index = cv2.flann.Index(pooled, {"algorithm": 1, "trees": 2})  # k-d trees.
-    found, squared = index.knnSearch(pooled, 10, params={"checks": 48})
+    answers = threads.in_parallel(
+      lambda own: index.knnSearch(own, 10, params={"checks": 32}),
+      [own for own in each if len(own)],
+    )
+    found, squared = map(np.concatenate, zip(*answers, strict=True))
     # Where the tenth is about as near, the texture repeats.
     row, rank = np.nonzero(squared < 0.6 * squared[:, -1:])
     np.add.at(votes, (owners[row], owners[found[row, rank]]), 1)
@@ -80,14 +83,12 @@ def by_layout(
 
 
 def _neighbours(numbers: list[int], points: Points) -> set[Pair]:
-  """The nearest, and a triangulation's edges, which reach the next strip."""
-  if len(numbers) <= _NEAREST + 1:
-    return set(itertools.combinations(sorted(numbers), 2))
-  # Hovering gives equal points, which no triangulation takes.
-  points = points + np.random.default_rng(0).normal(0, 1e-3, points.shape)
-  nearest = scipy.spatial.KDTree(points).query(points, _NEAREST + 1)[1]
-  edges = [(row[0], other) for row in nearest for other in row[1:]]
-  for triangle in scipy.spatial.Delaunay(points).simplices:
-    edges += itertools.combinations(triangle, 2)
-  named = ((numbers[i], numbers[j]) for i, j in edges)
-  return {(min(pair), max(pair)) for pair in named}
+  """The nearest, and the nearest in each direction, which finds other strips."""
+  edges = []
+  for number, point in zip(numbers, points, strict=True):
+    away = (points - point) @ (1, 1j)
+    order = np.argsort(np.abs(away), kind="stable")[1:]
+    sectors = np.angle(away[order]) % (2 * np.pi) // (2 * np.pi / _DIRECTIONS)
+    firsts = order[np.unique(sectors, return_index=True)[1]]
+    edges += [(number, numbers[i]) for i in (*order[:_NEAREST], *firsts)]
+  return {(min(edge), max(edge)) for edge in edges if edge[0] != edge[1]}

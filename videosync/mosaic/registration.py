@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -32,37 +32,75 @@ class Registration:
   error: float
 
 
+class _Search:
+  """The links found so far. No pair is tried twice on the same features."""
+
+  def __init__(
+    self, pieces: Sequence[View], detector: Detector, progress: bool
+  ):
+    self._pieces, self._detector, self._progress = pieces, detector, progress
+    self.described = _describe(
+      pieces, detector, features.COARSE_PIXELS, progress
+    )
+    self.links: dict[Pair, Link] = {}
+    self._tried: set[Pair] = set()
+
+  def connect(self) -> None:
+    """Tries likely pairs, and then ever harder to join what is still apart."""
+    count = len(self._pieces)
+    likely = pairs.by_gps(self._pieces) | set(itertools.pairwise(range(count)))
+    self.attempt(likely)
+    if not self._clusters().any():
+      return
+    votes = pairs.count_votes(self.described)
+    self.attempt(pairs.by_votes(votes, 2))
+    for most in (2, 4, 12):
+      cluster = self._clusters()
+      self.attempt(pairs.by_votes(votes * (cluster[:, None] != cluster), most))
+    cluster = self._clusters()
+    outside = cluster[:, None] != np.bincount(cluster).argmax()
+    again = pairs.by_votes(votes * outside * (cluster[:, None] != cluster), 4)
+    self._look_closer(
+      again | {(a, b) for a, b in likely if cluster[a] != cluster[b]}
+    )
+
+  def attempt(self, candidates: set[Pair]) -> bool:
+    """Returns whether any link was found."""
+    new = sorted(candidates - self._tried)
+    self._tried.update(new)
+    matched = threads.in_parallel(
+      lambda pair: matching.match(*(self.described[i] for i in pair)),
+      new,
+      "Matching" if self._progress else "",
+    )
+    found = {p: link for p, link in zip(new, matched, strict=True) if link}
+    self.links |= found
+    return bool(found)
+
+  def _look_closer(self, candidates: set[Pair]) -> None:
+    numbers = sorted(set(itertools.chain(*candidates)))
+    pieces = [self._pieces[number] for number in numbers]
+    finer = _describe(
+      pieces, self._detector, features.FINE_PIXELS, self._progress
+    )
+    for number, each in zip(numbers, finer, strict=True):
+      self.described[number] = each
+    self._tried -= candidates
+    self.attempt(candidates)
+
+  def _clusters(self) -> np.ndarray:
+    return alignment.clusters(len(self._pieces), self.links)
+
+
 def register(
   pieces: Sequence[View], detector: Detector, progress: bool = False
 ) -> Registration:
-  described, count = _describe(pieces, detector, progress), len(pieces)
-  links: dict[Pair, Link] = {}
-  tried: set[Pair] = set()
-
-  def attempt(candidates: Iterable[Pair]) -> bool:
-    """Returns whether any new link was found."""
-    new, before = sorted(set(candidates) - tried), len(links)
-    tried.update(new)
-    found = threads.in_parallel(
-      lambda pair: matching.match(described[pair[0]], described[pair[1]]),
-      new,
-      "Matching" if progress else "",
-    )
-    links.update((p, link) for p, link in zip(new, found, strict=True) if link)
-    return len(links) > before
-
-  attempt(pairs.by_gps(pieces) | set(itertools.pairwise(range(count))))
-  located, votes = all(view.photo.place for view in pieces), None
-  if not located:
-    votes = pairs.count_votes(described)
-    attempt(pairs.by_votes(votes, 2))
-  for most in (2, 4, 12):  # Clusters that are still apart get more tries.
-    if (cluster := alignment.clusters(count, links)).any():
-      votes = pairs.count_votes(described) if votes is None else votes
-      attempt(pairs.by_votes(votes * (cluster[:, None] != cluster), most))
-
+  search, count = _Search(pieces, detector, progress), len(pieces)
+  search.connect()
+  described, links = search.described, search.links
   poses, errors = _align_consistently(count, links)
-  if attempt(pairs.by_layout(pieces, poses)):
+  # Each round closes loops, which brings farther neighbours into place.
+  while search.attempt(pairs.by_layout(pieces, poses)):
     poses, errors = _align_consistently(count, links)
   flat = {
     i: x for i, x in poses.items() if views.is_plausible(x, pieces[i].corners())
@@ -81,12 +119,12 @@ def register(
 
 
 def _describe(
-  pieces: Sequence[View], detector: Detector, progress: bool
+  pieces: Sequence[View], detector: Detector, pixels: float, progress: bool
 ) -> list[Features]:
   def describe(view: View) -> Features | InputError:
     try:
       picture = view.photo.pixels(features.working_size(view))
-      return features.describe(view, picture, detector)
+      return features.describe(view, picture, detector, pixels)
     except InputError as error:  # Such as a photo that is cut short.
       return error
 

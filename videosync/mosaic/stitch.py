@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from input_pipeline import files
+from input_pipeline import files, threads
 from input_pipeline.errors import (
   InputError,
   NoAnswerError,
@@ -83,7 +83,8 @@ def mosaic(
       raise NoAnswerError(
         f"{paths[0]}: the view never moves on, so there is nothing to join"
       )
-    placed = registration.register(plan.views, detector, progress)
+    with threads.libraries_on_one_thread():
+      placed = registration.register(plan.views, detector, progress)
     if plan.timing:
       from videosync.mosaic import movie
 

@@ -14,6 +14,7 @@ from configs import adapt_cpu, ssa2lign_cpu
 
 def get_config():
   config = ssa2lign_cpu.get_config()
+  config.epochs = 8  # Of its 12, so that two cores finish within the hour.
   ours, theirs = (
     flatten_dict(each.to_dict() | {"sweep": 0}, sep=".")
     for each in (adapt_cpu.get_config(), config)

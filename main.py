@@ -283,6 +283,8 @@ def main(argv: Sequence[str] | None = None) -> int:
   args = parse(sys.argv[1:] if argv is None else argv)
   logging.basicConfig(format="%(message)s")
   os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # XLA's own chatter.
+  # A name that the terminal's encoding lacks must not cost the result.
+  sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
   # As Ctrl-C does, so that half-written files are cleared away.
   signal.signal(signal.SIGTERM, signal.default_int_handler)
   try:

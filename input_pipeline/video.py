@@ -222,7 +222,9 @@ def write(
   with av.open(f"file:{path}", "w") as container:
     container.metadata["comment"] = comment
     rate = Fraction(fps).limit_denominator(1001)
-    options = {"crf": str(crf), "preset": "veryfast"}
+    # With the last two, the same frames always give the same bytes.
+    options = {"crf": str(crf), "preset": "veryfast", "threads": "4"}
+    options["x264-params"] = "cpu-independent=1"
     stream = container.add_stream("libx264", rate, options)
     codec = stream.codec_context
     for index, pixels in enumerate(frames):

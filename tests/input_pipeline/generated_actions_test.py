@@ -26,3 +26,13 @@ def test_motion_gives_the_class_and_position_does_not():
         stats.kstest(places, stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue
         > 0.001
       )
+
+
+def test_set_is_the_same_each_time_it_is_written(tmp_path):
+  for name in "ab":
+    generated_actions.write(tmp_path / name, "night/test", clips_per_class=6)
+  a, b = (
+    [path.read_bytes() for path in sorted((tmp_path / name).glob("*/*"))]
+    for name in "ab"
+  )
+  assert len(a) == 24 and a == b

@@ -83,7 +83,7 @@ def by_layout(
 
 
 def _neighbours(numbers: list[int], points: Points) -> set[Pair]:
-  """The nearest, and the nearest in each direction, which finds other strips."""
+  """The nearest, and the nearest in each direction, for the next strips."""
   edges = []
   for number, point in zip(numbers, points, strict=True):
     away = (points - point) @ (1, 1j)

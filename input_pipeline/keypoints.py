@@ -200,7 +200,14 @@ def _people(path: Path) -> list[np.ndarray]:
       np.array(person.get("pose_keypoints_2d", []), float).reshape(-1, 3)
       for person in json.loads(path.read_bytes())["people"]
     ]
-  except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+  except (
+    OverflowError,
+    AttributeError,
+    KeyError,
+    OSError,
+    TypeError,
+    ValueError,
+  ) as error:
     raise InputError(f"{path}: not a frame of OpenPose's output") from error
   return [pose for pose in map(np.nan_to_num, poses) if (pose[:, 2] > 0).any()]
 

@@ -13,7 +13,7 @@ from input_pipeline import video
 from input_pipeline.errors import InputError, Problems
 
 # `id label path`, as published with tabs, or as a spreadsheet saves it again.
-_NUMBER = r'"?(\d+)(?:\.0+)?"?[\s,;]+'
+_NUMBER = r'"?(\d{1,18})(?:\.0+)?"?[\s,;]+'
 _ROW = re.compile(rf'[\s,;]*{_NUMBER}{_NUMBER}"?([^\s,;"].*?)"?[\s,;]*')
 
 

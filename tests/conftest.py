@@ -10,6 +10,8 @@ import pytest
 # Tests of the parallel step need several devices, set before JAX starts.
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 os.environ["JAX_PLATFORMS"] = "cpu"
+# These small programs take far longer to optimise than to run.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 ROOT = Path(__file__).parents[1]
 
 

@@ -12,6 +12,7 @@ def test_papers_batch_recomputes_only_on_a_small_gpu(
 ):
   monkeypatch.setattr(memory, "_device_limit", lambda: gib << 30)
   monkeypatch.setattr(jax, "local_device_count", lambda: 1)
+  monkeypatch.setattr(jax, "device_count", lambda: 1)
   backbone = timesformer.Backbone(BASE, "bfloat16")
   assert memory.must_recompute(backbone, 48) == recompute
   cached = memory.cache_capacity(backbone, 48) * 8 * 197 * 768 * 2

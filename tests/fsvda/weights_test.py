@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from configs import fsvda_base
-from fsvda import timesformer, weights
+from fsvda import layouts, timesformer, weights
 from input_pipeline.errors import InputError
 
 SIZES = dict(
@@ -105,7 +105,7 @@ def test_inflated_vit_gives_the_image_feature_for_a_still(
 
 def test_timm_vit_matches_torch_layers(tmp_path, monkeypatch):
   torch = pytest.importorskip("torch", reason="needs the parity extra")
-  monkeypatch.setitem(weights._TIMM_SIZES, "tiny", (24, 2, 3))
+  monkeypatch.setitem(layouts._TIMM_SIZES, "tiny", (24, 2, 3))
   layers = [
     torch.nn.TransformerEncoderLayer(24, 3, 96, 0, "gelu", 1e-6, True, True)
     for _ in range(2)

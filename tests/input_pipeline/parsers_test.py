@@ -1,9 +1,8 @@
 """Whatever is done to a file, our parsers read it or name it. None crashes."""
 
 import json
+import random
 
-import hypothesis
-import hypothesis.strategies as st
 import pytest
 
 from input_pipeline import keypoints, listing, timestamps
@@ -35,29 +34,23 @@ PIECES = [
   "frame",
   "\ufeff",
 ]
-EDITS = st.lists(
-  st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(PIECES)),
-  max_size=4,
-)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-@hypothesis.settings(
-  max_examples=400, derandomize=True, deadline=None, database=None
-)
-@hypothesis.given(
-  EDITS, st.sampled_from(["utf-8", "utf-8", "utf-16", "cp1252"])
-)
-@hypothesis.example([], "utf-8")
-def test_edited_file_is_read_or_named(tmp_path_factory, name, edits, encoding):
-  read, text = SAMPLES[name]
-  for place, removed, piece in edits:
-    start = int(place * len(text))
-    text = text[:start] + piece + text[start + removed :]
-  path = tmp_path_factory.getbasetemp() / "fuzz" / name
-  path.parent.mkdir(parents=True, exist_ok=True)
-  path.write_text(text, encoding, "replace")
-  try:
-    read(path)
-  except InputError as error:
-    assert "fuzz" in str(error) and (edits or encoding == "utf-16")
+def test_edited_file_is_read_or_named(tmp_path, name):
+  (read, sample), rng, path = SAMPLES[name], random.Random(0), tmp_path / name
+  path.parent.mkdir(exist_ok=True)
+  path.write_text(sample)
+  read(path)
+  for _ in range(400):
+    text = sample
+    for _ in range(rng.randint(1, 4)):
+      start = rng.randint(0, len(text))
+      end = start + rng.choice([0, 1, 2, 12])
+      text = text[:start] + rng.choice(PIECES) + text[end:]
+    encoding = rng.choices(["utf-8", "utf-16", "cp1252"], [8, 1, 1])[0]
+    path.write_text(text, encoding, "replace")
+    try:
+      read(path)
+    except InputError as error:
+      assert str(path.parent) in str(error)

@@ -81,6 +81,7 @@ class Synchroniser:
     kind, self._feature = heads.KINDS[config.head.kind]
     self._head = kind(config.head.max_offset, tuple(config.head.widths))
     self._track = parallel.compile_inference(model.track, 32)
+    self._apply = jax.jit(self._head.apply, static_argnames="method")
     self.max_offset: int = config.head.max_offset
 
   def track(self, path: PathLike) -> Track:
@@ -114,15 +115,22 @@ class Synchroniser:
     )
     return Track(np.array(times), positions, features, camera)
 
-  def matrix(
+  def compare(
     self, a: Track, b: Track, frames: Sequence[slice]
-  ) -> Float[np.ndarray, "L L"]:
-    """The head's similarity of some `frames` of each of two known cameras."""
+  ) -> tuple[dict[str, np.ndarray], Float[np.ndarray, " 2*K+1"]]:
+    """Compares 2K `frames` of each of two known cameras.
+
+    Returns the head's "matrix", and any "geometry", and each offset's score.
+    """
     clips = np.stack([a.features[frames[0]], b.features[frames[1]]])
-    cameras = np.array([a.camera, b.camera])
-    return self._head.apply(
-      self._weights["head"], clips, cameras, method="matrix"
-    )
+    cameras, weights = np.array([a.camera, b.camera]), self._weights["head"]
+    parts = {
+      name: np.asarray(self._apply(weights, clips, cameras, method=name))
+      for name in ("matrix", "geometry", "candidates")
+      if hasattr(self._head, name)
+    }
+    scores = parts.pop("candidates")[self._settings["candidate"]]
+    return parts, scores
 
   def offset_s(self, a: PathLike, b: PathLike) -> float:
     """How much later clip `b` started than `a`, to a whole training frame.

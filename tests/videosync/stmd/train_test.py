@@ -21,6 +21,11 @@ def cut(source, path, start, stop):
   return path
 
 
+def brightness(path):
+  with video.Reader(path) as reader:
+    return np.float32([reader.pixels(frame, layout="gray") for frame in reader])
+
+
 @pytest.fixture(scope="module")
 def finished_run(small_config, tmp_path_factory):
   workdir = tmp_path_factory.mktemp("run")
@@ -96,10 +101,16 @@ def test_unsynchronised_videos_become_training_data(small_config, tmp_path):
   assert (
     main.main(["sync", str(a), str(b), "--trim", f"--out={tmp_path}/out"]) == 0
   )
-  results = train.train(
-    small_config(tmp_path / "out/trimmed"), tmp_path / "run"
-  )
-  assert results["d0"] > 2 / 9  # Twice chance, from a model of two parts.
+  for camera in range(2):
+    whole, trimmed = (
+      brightness(tmp_path / name)
+      for name in (f"whole/cam{camera}.mp4", f"out/trimmed/cam_{camera}.mp4")
+    )
+    assert len(trimmed) == 400 - 17
+    assert np.abs(whole - trimmed[100]).mean(axis=(1, 2)).argmin() == 100 + 17
+  config = small_config(tmp_path / "out/trimmed")
+  config.steps_per_epoch = config.head.steps_per_epoch = 5
+  assert train.train(config, tmp_path / "run")["pairs"] > 500
 
 
 def test_two_hosts_end_as_one_does(

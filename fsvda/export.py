@@ -8,7 +8,6 @@ from pathlib import Path
 from fsvda import inference, layouts, timesformer, weights
 from fsvda.timesformer import Architecture
 from input_pipeline import files
-from input_pipeline.errors import InputError
 from train_lib import pretrained, saved_model
 
 FORMAT_VERSION = 1
@@ -18,8 +17,7 @@ _SETTINGS, _HEADS = "vidalign.json", "heads.safetensors"
 def export(workdir: str | os.PathLike[str], out: str | os.PathLike[str]) -> str:
   """Writes a finished run's classifier to the new folder `out`."""
   folder = Path(out)
-  if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-    raise InputError(f"{out}: already holds files; give a new folder")
+  files.require_empty(folder)
   model, trained = load(files.locate(workdir))
   arch, params = (
     Architecture(**model["architecture"]),

@@ -36,6 +36,11 @@ def locate(name: str | os.PathLike[str]) -> Path:
   return cast(Path, epath.Path(name))
 
 
+def require_empty(folder: Path) -> None:
+  if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    raise InputError(f"{folder}: already holds files; give a new folder")
+
+
 def stamp(path: Path) -> tuple[int, ...] | None:
   """Changes whenever the file does."""
   stat = path.stat() if path.is_file() else None

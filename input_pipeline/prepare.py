@@ -88,8 +88,7 @@ def export(origin: str, out: str, size: int, root: str = "") -> str:
   folder, recipe = files.locate(out), Recipe(frames.Framing(size))
   if not 16 <= size <= 2048:
     raise InputError(f"--size: expected 16 to 2048 pixels, got {size}")
-  if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-    raise InputError(f"{out}: already holds files; give a new folder")
+  files.require_empty(folder)
   problems = Problems()
   clips = check(listing.read(Path(origin), root), recipe, problems)
   problems.raise_if_any()

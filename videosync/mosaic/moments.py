@@ -69,8 +69,7 @@ def _frames_at(
 ) -> tuple[list[View], float]:
   """Each camera's frame at `at_s` or, by default, amid what all of them saw."""
   cameras = list(map(_on_own_clock, timing.cameras))
-  start_s = max(c.times_s()[0] - c.recording.period_s / 2 for c in cameras)
-  end_s = min(c.times_s()[-1] + c.recording.period_s / 2 for c in cameras)
+  start_s, end_s = Result(cameras).shared_span_s()
   if start_s > end_s:
     raise NoAnswerError("no moment is in every video")
   at_s = (start_s + end_s) / 2 if at_s is None else at_s

@@ -56,8 +56,7 @@ def shared_moments(result: Result, output: str) -> tuple[Times, float]:
   slowest = max(cameras, key=lambda c: round(c.recording.period_s, 5))
   period_s = slowest.recording.period_s
   step_s, origin_s = period_s * (slowest.rate or 1), slowest.times_s()[0]
-  start_s = max(c.times_s()[0] - c.recording.period_s / 2 for c in cameras)
-  end_s = min(c.times_s()[-1] + c.recording.period_s / 2 for c in cameras)
+  start_s, end_s = result.shared_span_s()
   steps = np.arange(
     np.ceil((start_s - origin_s) / step_s), (end_s - origin_s) / step_s
   )

@@ -71,6 +71,14 @@ class Result:
     reasons = [f"{c.path}: {c.reason}" for c in self.cameras if c.reason]
     return "; ".join(reasons) or None
 
+  def shared_span_s(self) -> tuple[float, float]:
+    """When every placed camera was running. It ends first, if never."""
+    cameras = self.placed.values()
+    return (
+      max(c.times_s()[0] - c.recording.period_s / 2 for c in cameras),
+      min(c.times_s()[-1] + c.recording.period_s / 2 for c in cameras),
+    )
+
   def to_json(self) -> dict[str, Any]:
     return {
       "format_version": FORMAT_VERSION,

@@ -54,7 +54,10 @@ class Entry:
     """Is equal for runs whose source batches are."""
     plan = METHODS[self.config.method](self.config, 0).batch_plan()
     source = (self.config.epochs, plan.source_videos, plan.stride, plan.ways)
-    return self.cell.task, self.backbone_key, self.cell.seed, source
+    # From the config and not the cell, since a variant may change any field.
+    data = self.config.data
+    videos = (data.task, data.folder, data.source, data.source_root)
+    return videos, self.backbone_key, self.config.seed, source
 
 
 def expand(config: ConfigDict) -> list[Entry]:

@@ -157,3 +157,20 @@ def test_every_row_of_the_paper_is_a_valid_and_distinct_config(tiny_config):
   config.sweep.methods = ("tables_1_to_3", "table_4", "table_5", "sensitivity")
   entries = grid.expand(config)
   assert len({entry.config.to_json() for entry in entries}) == 13 + 7 + 5 + 10
+
+
+@pytest.mark.parametrize("field", ["data.source", "seed"])
+def test_variant_with_other_source_batches_trains_apart(
+  tiny_config, clips, tmp_path, field
+):
+  shutil.copytree(clips / "source", tmp_path / "other")
+  (tmp_path / "other/up/000.mp4").unlink()
+  config = tiny_config()
+  value = str(tmp_path / "other") if field == "data.source" else 1
+  config.sweep.variants = {"other": {field: value}}
+  config.sweep.methods = ("ssa2lign", "other", "source_and_target")
+  groups = grid.groups(grid.expand(config))
+  assert sorted([entry.cell.row for entry in group] for group in groups) == [
+    ["other"],
+    ["ssa2lign", "source_and_target"],
+  ]

@@ -10,6 +10,9 @@ def test_four_devices_make_the_update_of_one_and_every_weight_moves(
   small_config,
 ):
   config = small_config()
+  # With two channels to a group, normalising the pooled branch divides by their
+  # difference, which magnifies rounding a hundredfold.
+  config.model.pyramid_width = 32
   config.optimizer.update(name="sgd", schedule="constant", learning_rate=0.1)
   state, step = stage_one.build(config, *stage_one.initialise(config), steps=1)
   state, step = jax.device_get(state), parallel.compile_step(step)
@@ -18,7 +21,7 @@ def test_four_devices_make_the_update_of_one_and_every_weight_moves(
     jax.device_get(step(state, parallel.shard(pairs, n))) for n in (1, 4)
   )
   jax.tree.map(
-    lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), one, four
+    lambda a, b: np.testing.assert_allclose(a, b, atol=3e-6), one, four
   )
   same = jax.tree.map(np.array_equal, state.params, one[0].params)
   assert not any(jax.tree.leaves(same))

@@ -183,8 +183,9 @@ def squared_distances(
 def gaussian_kernels(points: Float[Array, "N D"]) -> Float[Array, "N N"]:
   """The sum of five, with variances of 1/8 to 2 mean squared distances."""
   squared = squared_distances(points, points)
-  scale = jax.lax.stop_gradient(squared.mean()) + 1e-12
-  variances = scale * 2.0 ** jnp.arange(-3, 2)
+  # With no gradient through their mean, as is usual, shrinking every feature
+  # lowers an MMD, and a network trained from scratch collapses to a constant.
+  variances = (squared.mean() + 1e-12) * 2.0 ** jnp.arange(-3, 2)
   return jnp.exp(-squared[..., None] / (2 * variances)).sum(axis=-1)
 
 

@@ -112,6 +112,12 @@ def test_mmd_matches_a_quadratic_form_of_scipy_distances():
   assert_allclose(got, signs @ kernel @ signs, rtol=1e-5)
 
 
+def test_mmd_does_not_reward_shrinking_the_features():
+  source, target = np.random.default_rng(0).normal(size=(2, 6, 4))
+  slope = jax.grad(lambda s: losses.mmd_loss(s * source, s * target + s))(1.0)
+  assert_allclose(slope, 0, atol=1e-5)
+
+
 def test_coral_matches_numpy_covariances():
   rng = np.random.default_rng(1)
   source, target = rng.normal(size=(8, 3)), rng.normal(5, 3, size=(6, 3))

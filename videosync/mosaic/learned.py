@@ -53,7 +53,8 @@ def detector(workdir: str | os.PathLike[str]) -> features.Detector:
     maps = (maps - maps.mean(axis=(0, 1))) / (maps.std(axis=(0, 1)) + 1e-9)
     peaks = maps == scipy.ndimage.maximum_filter(maps, (9, 9, 1))
     strongest = np.argsort(-maps[peaks], kind="stable")[:_KEYPOINTS]
-    places = np.unique(np.argwhere(peaks)[strongest, :2] // 2 * 2, axis=0)
+    places = np.argwhere(peaks)[strongest, :2] // 2 * 2
+    places = places[np.sort(np.unique(places, axis=0, return_index=True)[1])]
     y, x = np.clip(places[:, None] + _AROUND, 0, (height - 1, width - 1)).T
     around = maps[y.T, x.T]
     around -= around.mean(axis=1, keepdims=True)

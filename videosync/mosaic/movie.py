@@ -74,11 +74,12 @@ def _follow(
     for number in placed.poses
     if (view := placed.described[number].view).path in firsts
   }
-  pose = None
+  key_frames, pose = np.sort(list(keys)), None
+  halfway = (key_frames[1:] + key_frames[:-1]) / 2
   for number, picture in zip(
     camera.nearest(times_s), render.pictures_at(camera, times_s), strict=True
   ):
-    nearest = keys[min(keys, key=lambda key: abs(key - number))]
+    nearest = keys[key_frames[np.searchsorted(halfway, number)]]
     key, key_pose = placed.described[nearest], placed.poses[nearest]
     working = cv2.resize(
       picture, key.texture.shape[::-1], None, 0, 0, cv2.INTER_AREA

@@ -46,6 +46,12 @@ class Scorer(nn.Module):
   def matrix(self, clips: Clips, cameras: Cameras) -> Float[Array, "N N"]:
     raise NotImplementedError
 
+  def matrices(
+    self, clips: Clips, cameras: Cameras
+  ) -> dict[str, Float[Array, "N N"]]:
+    """What the scores come from, by name, for a picture."""
+    return {"learned similarity": self.matrix(clips, cameras)}
+
   def __call__(self, clips: Clips, cameras: Cameras) -> Scores:
     return matching.diagonal_means(self.matrix(clips, cameras), self.max_offset)
 
@@ -119,6 +125,12 @@ class MotionHead(PositionHead):
     maps = self.constant("maps")[cameras, cameras[::-1]]
     each_part = jax.vmap(epipolar.agreement, (2, 1))
     return each_part(self.standardise(clips), maps).mean(axis=0)
+
+  def matrices(
+    self, clips: Clips, cameras: Cameras
+  ) -> dict[str, Float[Array, "N N"]]:
+    geometry = {"geometric agreement": self.geometry(clips, cameras)}
+    return super().matrices(clips, cameras) | geometry
 
   def candidates(
     self, clips: Clips, cameras: Cameras

@@ -123,14 +123,12 @@ def _similarity(run: Run, main: Row, fit: stage_two.Fit) -> Figure:
   candidates = np.flatnonzero(fit.truth == offset)
   pair = candidates[len(candidates) // 2]
   example = stage_two.cut(main.features, run.footage.timeline)(fit.pairs[pair])
-  titles = {"matrix": "learned similarity", "geometry": "geometric agreement"}
-  titles = {k: title for k, title in titles.items() if hasattr(fit.scorer, k)}
-  figure = Figure((3.6 * (len(titles) + 1), 3.3), layout="constrained")
-  *panels, right = figure.subplots(1, len(titles) + 1)
-  for axes, (method, title) in zip(panels, titles.items(), strict=True):
-    matrix = fit.scorer.apply(
-      fit.variables, example["clips"], example["cameras"], method=method
-    )
+  matrices: dict = fit.scorer.apply(  # type: ignore[assignment]
+    fit.variables, example["clips"], example["cameras"], method="matrices"
+  )
+  figure = Figure((3.6 * (len(matrices) + 1), 3.3), layout="constrained")
+  *panels, right = figure.subplots(1, len(matrices) + 1)
+  for axes, (title, matrix) in zip(panels, matrices.items(), strict=True):
     figure.colorbar(axes.imshow(matrix, vmin=np.quantile(matrix, 0.2)))
     axes.axline((0, offset), slope=1, color="white", lw=0.6, ls="--")
     axes.set(xlabel="frame of B", ylabel="frame of A", title=title)

@@ -27,8 +27,12 @@ class LearnedParts:
   model: stage_one.PartModel
   weights: dict
   history: History
-  tracks: Tracks
+  footage: Footage
   earlier: dict[int, Tracks]
+
+  @functools.cached_property
+  def tracks(self) -> Tracks:
+    return track(self.model, self.weights, self.footage)
 
 
 def track(
@@ -91,5 +95,4 @@ def learn(
     for epoch, path in kept.items()
   }
   weights = state.params | state.memory
-  tracks = track(model, weights, footage)
-  return LearnedParts(model, weights, history, tracks, earlier)
+  return LearnedParts(model, weights, history, footage, earlier)

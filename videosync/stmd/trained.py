@@ -120,17 +120,15 @@ class Synchroniser:
   ) -> tuple[dict[str, np.ndarray], Float[np.ndarray, " 2*K+1"]]:
     """Compares 2K `frames` of each of two known cameras.
 
-    Returns the head's "matrix", and any "geometry", and each offset's score.
+    Returns the head's matrices by name, and each offset's score.
     """
     clips = np.stack([a.features[frames[0]], b.features[frames[1]]])
     cameras, weights = np.array([a.camera, b.camera]), self._weights["head"]
-    parts = {
-      name: np.asarray(self._apply(weights, clips, cameras, method=name))
-      for name in ("matrix", "geometry", "candidates")
-      if hasattr(self._head, name)
-    }
-    scores = parts.pop("candidates")[self._settings["candidate"]]
-    return parts, scores
+    matrices, scores = jax.device_get([
+      self._apply(weights, clips, cameras, method=name)
+      for name in ("matrices", "candidates")
+    ])  # fmt: skip
+    return matrices, scores[self._settings["candidate"]]
 
   def offset_s(self, a: PathLike, b: PathLike) -> float:
     """How much later clip `b` started than `a`, to a whole training frame.

@@ -3,16 +3,14 @@
 import concurrent.futures
 import dataclasses
 import functools
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from jaxtyping import Int
 
-from input_pipeline import keypoints, sound, timestamps, video
+from input_pipeline import keypoints, sound, threads, timestamps, video
 from input_pipeline.errors import InputError, Problems
 from videosync.sync import bars, cues, geometry, motion
 from videosync.sync.cues import Cue, Times
@@ -104,9 +102,7 @@ def load(
   problems.raise_if_any()
 
   videos = [i for i in range(len(sources)) if i not in ready]
-  cores = os.cpu_count() or 1
-  stop, opencv_threads = threading.Event(), cv2.getNumThreads()
-  bar = bars.bar("Reading frames", frames, progress)
+  stop, bar = threading.Event(), bars.bar("Reading frames", frames, progress)
 
   def tick() -> None:
     if stop.is_set():
@@ -114,18 +110,17 @@ def load(
     bar.update()
 
   def read(index: int) -> Recording:
-    return _from_video(sources[index], -(-cores // len(videos)), tick)
+    return _from_video(sources[index], -(-threads.COUNT // len(videos)), tick)
 
-  cv2.setNumThreads(1)  # Its pictures are small; the files run side by side.
   with (
     bar,
-    concurrent.futures.ThreadPoolExecutor(cores) as pool,
+    threads.libraries_on_one_thread(),
+    concurrent.futures.ThreadPoolExecutor(threads.COUNT) as pool,
   ):
     try:
       ready.update(zip(videos, pool.map(read, videos), strict=True))
     finally:
       stop.set()
-      cv2.setNumThreads(opencv_threads)
   if model:
     for index in videos:
       _embed(ready[index], model)
@@ -133,11 +128,11 @@ def load(
 
 
 def frames_of(
-  source: Source, threads: int = 0, rough: bool = False
+  source: Source, cores: int = 0, rough: bool = False
 ) -> Iterator[tuple[video.Reader, video.Frame]]:
   """Yields the frames of each chapter in turn."""
   for path in source.files:
-    with video.Reader(path, threads, rough) as reader:
+    with video.Reader(path, cores, rough) as reader:
       for frame in reader:
         yield reader, frame
 
@@ -205,12 +200,12 @@ def _from_keypoints(source: Source) -> Recording:
 
 
 def _from_video(
-  source: Source, threads: int, tick: Callable[[], None]
+  source: Source, cores: int, tick: Callable[[], None]
 ) -> Recording:
   meter = motion.Motion()
   times_s: list[float] = []
   chapters: list[Chapter] = []
-  for reader, frame in frames_of(source, threads, rough=not source.region):
+  for reader, frame in frames_of(source, cores, rough=not source.region):
     if frame.time_s == 0:  # Chapters lie end to end.
       origin_s = times_s[-1] + 1 / reader.fps if times_s else 0
       chapters.append(Chapter(reader.path, len(times_s), reader.start_s))

@@ -14,7 +14,6 @@ from configs import adapt_cpu, ssa2lign_cpu
 
 def get_config():
   config = ssa2lign_cpu.get_config()
-  config.epochs = 8  # Of its 12, so that two cores finish within the hour.
   ours, theirs = (
     flatten_dict(each.to_dict() | {"sweep": 0}, sep=".")
     for each in (adapt_cpu.get_config(), config)
@@ -25,20 +24,25 @@ def get_config():
     "sampling.stride": 0,
     "sampling.snippets": 1,
   }
+  # The best of three rates on validation; source_and_target keeps its own.
+  slower = {"optimizer.learning_rate": 0.001}
   config.sweep.variants = {
     "adapt_cpu": {k: value for k, value in ours.items() if value != theirs[k]},
     "with_our_preprocessing": preprocessing,
-    # The best of three rates on validation; source_and_target keeps its own.
+    "source_only": {"method": "source_only", **slower},
+    "ssa2lign": {"method": "ssa2lign", **slower},
     **{
-      name: {"method": name, "optimizer.learning_rate": 0.001}
-      for name in ("source_only", "ssa2lign")
+      name: config.sweep.variants[name] | slower
+      for name in ("ssa_only", "semantic_only")
     },
+    "every_target_clip": {"method": "ssa2lign", "data.shots": 0, **slower},
   }
   config.sweep.update(
     tasks=("jhmdb-to-arid", "arid-to-jhmdb"),
     methods=(
-      *("source_only", "source_and_target", "with_our_preprocessing"),
-      *("ssa2lign", "adapt_cpu"),
+      *("source_and_target", "ssa_only", "semantic_only", "ssa2lign"),
+      *("source_only", "with_our_preprocessing", "adapt_cpu"),
+      "every_target_clip",
     ),
     shots=(5,),
     supports=(-1,),

@@ -40,13 +40,14 @@ def main() -> None:
     with mock.patch.object(memory, "_device_limit", return_value=limit):
       start, train_step = step.build(method, backbone, steps=1000)
     state = jax.eval_shape(start, params, 0)
-    compiled = parallel.compile_step(train_step).lower(state, batch).compile()
-    used = compiled.memory_analysis()
+    lowered = parallel.compile_step(train_step).lower(state, batch)
+    used = lowered.compile().memory_analysis()
     total = used.argument_size_in_bytes + used.temp_size_in_bytes
     results[f"step_gib_on_{gigabytes}"] = total / 2**30
   results["trained_tflop"] = (
     flops.count(parallel.compile_step(train_step), state, batch) / 1e12
   )
+  results["trained_tflop_by_xla"] = lowered.cost_analysis()["flops"] / 1e12
   print(json.dumps({name: round(x, 2) for name, x in results.items()}))
 
 

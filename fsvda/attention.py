@@ -1,5 +1,6 @@
 """Multi-head attention along one axis of a clip's tokens."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import einops
@@ -27,12 +28,30 @@ def over_space(
 ) -> Float[Array, "B T N D"]:
   """Each query attends to every token of its frame."""
   fits_cudnn = query.dtype == jnp.bfloat16 and query.shape[-1] % 8 == 0
-  if jax.default_backend() == "gpu" and fits_cudnn and query.shape == key.shape:
+  if jax.default_backend() == "gpu" and fits_cudnn:
     return fused(query, key, value, "cudnn")
   rows = (
     einops.rearrange(x, "b t n h c -> b t h n c") for x in (query, key, value)
   )
   return einops.rearrange(_attend(*rows), "b t h n c -> b t n (h c)")
+
+
+def from_class_token(
+  x: Float[Array, "B T N D"],
+  kernel: Float[Array, "D 3 heads C"],
+  bias: Float[Array, "3 heads C"],
+) -> Float[Array, "B T 1 D"]:
+  """`over_space` for the first token, from the weights of query, key and value.
+
+  Carrying its one query back through the keys' weights, and projecting values
+  only after they are mixed, leaves the other tokens unprojected. The keys' bias
+  adds the same to every score.
+  """
+  query = jnp.einsum("btd,dhc->bthc", x[:, :, 0], kernel[:, 0]) + bias[0]
+  carried = jnp.einsum("bthc,dhc->bthd", query, kernel[:, 1])
+  mixed = _attend(carried, x, x, width=query.shape[-1])
+  out = jnp.einsum("bthd,dhc->bthc", mixed, kernel[:, 2]) + bias[2]
+  return einops.rearrange(out, "b t h c -> b t 1 (h c)")
 
 
 def elementwise(
@@ -74,7 +93,30 @@ def _attend(
   query: Float[Array, "*rows Q C"],
   key: Float[Array, "*rows K C"],
   value: Float[Array, "*rows K C"],
+  *,
+  width: int | None = None,
 ) -> Float[Array, "*rows Q C"]:
-  scores = (query @ key.mT).astype(jnp.float32) * query.shape[-1] ** -0.5
-  weights = jax.nn.softmax(scores)
-  return weights.astype(value.dtype) @ value
+  """Scores are scaled for a head of `width`, which is by default C."""
+  product: Callable = _product if jax.default_backend() == "cpu" else jnp.matmul
+  scores = product(query, key.mT).astype(jnp.float32)
+  weights = jax.nn.softmax(scores * (width or query.shape[-1]) ** -0.5)
+  return product(weights.astype(value.dtype), value)
+
+
+@jax.custom_gradient
+def _product(
+  a: Float[Array, "*rows I J"], b: Float[Array, "*rows J K"]
+) -> tuple[Float[Array, "*rows I K"], Callable]:
+  """`a @ b`, with a gradient that suits XLA on a CPU.
+
+  A batched product whose left side is transposed misses its fast kernels, and
+  takes seven times as long as copying that side first.
+  """
+
+  def backward(g: Float[Array, "*rows I K"]) -> tuple[Array, Array]:
+    copied = jax.lax.optimization_barrier
+    if a.shape[-1] <= b.shape[-1]:  # The smaller side is copied.
+      return g @ b.mT, copied(a.mT) @ g
+    return g @ b.mT, (copied(g.mT) @ a).mT
+
+  return a @ b, backward

@@ -138,11 +138,17 @@ class Block(nn.Module):
     return jnp.where(_is_class_token(y), 0, y)
 
   def _over_space(self, x: Tokens, keys: Keys | None) -> Tokens:
-    width = self.arch.width
-    qkv = self._dense(3 * width, "space_qkv")(self._norm("space_norm")(x))
-    query, key, value = self._heads(qkv)
-    query = query[:, :, :1] if self.class_only else query
-    y = self._dense(width, "space_out")(attention.over_space(query, key, value))
+    width, normed = self.arch.width, self._norm("space_norm")(x)
+    if self.class_only:
+      kernel, bias = (
+        w.astype(self.dtype).reshape(*w.shape[:-1], 3, self.arch.heads, -1)
+        for w in Linear(width, 3 * width, name="space_qkv")()
+      )
+      y = attention.from_class_token(normed, kernel, bias)
+    else:
+      qkv = self._dense(3 * width, "space_qkv")(normed)
+      y = attention.over_space(*self._heads(qkv))
+    y = self._dense(width, "space_out")(y)
     y = self._drop(y, keys, 1, (x.shape[1], 1))
     shared = y[:, :, :1].mean(axis=1, keepdims=True)
     return jnp.where(_is_class_token(y), shared, y)

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 
 from fsvda import attention
 
@@ -14,6 +15,15 @@ def test_padding_for_the_fused_kernel_changes_nothing():
 def test_elementwise_attention_equals_the_matrix_products():
   want = attention.over_time(*HEADS)
   np.testing.assert_allclose(attention.elementwise(*HEADS), want, atol=1e-5)
+
+
+@pytest.mark.parametrize("channels", [2, 8])  # Fewer than the tokens, and more.
+def test_gradient_equals_that_of_jaxs_own_attention(channels):
+  def gradient(attend):
+    return jax.grad(lambda x: (attend(*x) ** 3).sum())(HEADS[..., :channels])
+
+  want = gradient(lambda *x: attention.fused(*x, "xla"))
+  np.testing.assert_allclose(gradient(attention.over_space), want, atol=1e-4)
 
 
 def test_cudnn_accepts_197_tokens_in_training(monkeypatch):

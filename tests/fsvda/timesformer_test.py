@@ -17,7 +17,11 @@ def run(params, **options):
 
 
 def test_class_only_block_gives_the_whole_blocks_class_token():
-  params = timesformer.random_weights(ARCH, 0)["block_0"]
+  rng = np.random.default_rng(0)
+  params = jax.tree.map(  # Biases start at 0.
+    lambda x: x + 0.2 * rng.standard_normal(x.shape, "f"),
+    timesformer.random_weights(ARCH, 0)["block_0"],
+  )
   np.testing.assert_allclose(
     run(params, class_only=True), run(params)[:, :1, :1], atol=1e-5
   )

@@ -20,16 +20,20 @@ from train_lib.state import Metrics, State, make_optimizer
 from videosync.stmd import heads, timeline
 from videosync.stmd.timeline import Pairs, Timeline
 
-_MOST_VALIDATION_PAIRS = 2048
+_MOST_VALIDATION_PAIRS, _MISMATCHED_PAIRS = 2048, 1024
 
 
 @dataclasses.dataclass(frozen=True)
 class Fit:
-  """A trained scorer, and its chosen candidate's scores for every test pair."""
+  """A trained scorer, and its chosen candidate's scores for every test pair.
+
+  `chance_score` is what 1% of mismatched pairs reach at their best offset.
+  """
 
   scorer: heads.Scorer
   variables: dict
   candidate: int
+  chance_score: float
   history: History
   pairs: Pairs
   scores: Float[np.ndarray, "N 2*K+1"]
@@ -131,8 +135,12 @@ def fit(
     best = state.memory
   variables = {"params": best["params"], "constants": constants}
   candidate = int(best["candidate"])
-  scores = score(best["params"], test)[:, candidate]
-  return Fit(scorer, variables, candidate, history, test, scores)
+  scores, by_chance = (
+    score(best["params"], pairs)[:, candidate]
+    for pairs in (test, splits.mismatched(_MISMATCHED_PAIRS))
+  )
+  chance = float(np.quantile(by_chance.max(axis=1), 0.99))
+  return Fit(scorer, variables, candidate, chance, history, test, scores)
 
 
 def _initialise(

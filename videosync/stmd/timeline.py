@@ -88,6 +88,13 @@ class Timeline:
         parts.append(np.c_[np.tile(cameras, (len(both), 1)), both])
     return np.concatenate(parts)
 
+  def mismatched(self, count: int) -> Pairs:
+    """Validation clips, each with an earlier one that is over K frames away."""
+    rng, k = np.random.default_rng(0), self.max_offset
+    pairs = rng.choice(self.pairs("val"), count)
+    pairs[:, 3] = rng.integers(pairs[:, 2] - k)
+    return pairs
+
   def views(self) -> Int[np.ndarray, "N 3"]:
     """Every training moment, as (video, other video, frame), both ways."""
     frames = self.frames("train")

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from input_pipeline import files, frames, video
-from input_pipeline.errors import InputError
+from input_pipeline.errors import InputError, NoAnswerError
 from train_lib import parallel, process, saved_model
 from videosync.stmd import (
   backbones,
@@ -43,6 +43,7 @@ def save(
     "fps": videos.fps,
     "cameras": videos.timeline.cameras().tolist(),
     "candidate": fit.candidate,
+    "chance_score": fit.chance_score,
   }
   weights = {
     "parts": {name: learned.weights[name] for name in ("encoder", "palette")},
@@ -133,8 +134,8 @@ class Synchroniser:
   def offset_s(self, a: PathLike, b: PathLike) -> float:
     """How much later clip `b` started than `a`, to a whole training frame.
 
-    The clips must come from two of the training cameras, and start within K
-    frames of each other: the answer is always one of those offsets.
+    The clips must come from two of the training cameras. If they seem to start
+    K frames or more apart, it raises NoAnswerError.
     """
     fps, k = self._settings["fps"], self.max_offset
     clips, cameras = [], []
@@ -161,9 +162,14 @@ class Synchroniser:
       self._head.apply, self._weights["head"], method="candidates"
     )
     scores = jax.jit(jax.vmap(score, (0, None)))(windows, np.array(cameras))
-    return (
-      int(scores[:, self._settings["candidate"]].sum(axis=0).argmax()) - k
-    ) / fps
+    scores = scores[:, self._settings["candidate"]].mean(axis=0)
+    offset = int(scores.argmax()) - k
+    # A score that is still rising at the last offset may peak beyond it.
+    if abs(offset) == k or scores.max() <= self._settings["chance_score"]:
+      raise NoAnswerError(
+        f"{b}: no offset under {k / fps:.2f} s fits {a} better than chance"
+      )
+    return offset / fps
 
 
 def signals(

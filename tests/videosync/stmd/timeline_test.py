@@ -46,3 +46,9 @@ def test_pairs_are_all_those_within_k():
     [1, 2],
     [3, 4],
   ]
+
+
+def test_mismatched_pairs_are_out_of_range_and_hold_no_test_frame():
+  a, b, i, j = SPLIT.mismatched(200).T
+  assert (a != b).all() and (j >= 0).all() and (i - j > 2).all()
+  assert set(zip(a, i + 3, strict=True)) <= frames_used(SPLIT, "val")

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 import main
 from configs import stmd_table1
 from input_pipeline import cube_sphere, video
-from input_pipeline.errors import InputError
+from input_pipeline.errors import InputError, NoAnswerError
 from train_lib import checkpoints
 from videosync.stmd import backbones, train, trained
 
@@ -71,6 +71,16 @@ def test_model_finds_the_offset_of_short_clips(finished_run, rig, tmp_path):
   video.write(tmp_path / "c.mp4", np.full((20, 32, 32, 3), 200, np.uint8), 24)
   with pytest.raises(InputError, match="no camera of the training rig"):
     model.offset_s(a, tmp_path / "c.mp4")
+
+
+@pytest.mark.parametrize("late", [7, 30, 90])  # K is 4.
+def test_model_refuses_clips_that_start_too_far_apart(
+  finished_run, rig, tmp_path, late
+):
+  a = cut(rig / "cam0.mp4", tmp_path / "a.mp4", 20, 60)
+  b = cut(rig / "cam1.mp4", tmp_path / "b.mp4", 20 + late, 60 + late)
+  with pytest.raises(NoAnswerError, match="better than chance"):
+    trained.Synchroniser(finished_run).offset_s(a, b)
 
 
 def test_every_comparison_gives_a_row(small_config, rig, tmp_path, monkeypatch):
@@ -139,7 +149,8 @@ def test_two_hosts_end_as_one_does(
 
 def test_notebook_shows_the_models_own_answer(finished_run, rig, run_notebook):
   names = run_notebook("stmd_parts", WORKDIR=finished_run, VIDEOS=rig, START=20)
-  assert [x.shape for x in names["matrices"].values()] == [(7, 7), (8, 8)]
+  shapes = {name: x.shape for name, x in names["matrices"].items()}
+  assert shapes == {"learned similarity": (7, 7), "geometric agreement": (8, 8)}
   # This model is too small to be right every time, but beats chance by far.
   answers = [
     names["model"].compare(

@@ -35,6 +35,7 @@ def get_config():
       name: config.sweep.variants[name] | slower
       for name in ("ssa_only", "semantic_only")
     },
+    # An upper bound on what the supports can teach; run only when named.
     "every_target_clip": {"method": "ssa2lign", "data.shots": 0, **slower},
   }
   config.sweep.update(
@@ -42,7 +43,6 @@ def get_config():
     methods=(
       *("source_and_target", "ssa_only", "semantic_only", "ssa2lign"),
       *("source_only", "with_our_preprocessing", "adapt_cpu"),
-      "every_target_clip",
     ),
     shots=(5,),
     supports=(-1,),

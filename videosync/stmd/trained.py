@@ -159,9 +159,9 @@ class Synchroniser:
       [[clip[i : i + 2 * k] for clip in clips] for i in starts]
     )
     score = functools.partial(
-      self._head.apply, self._weights["head"], method="candidates"
+      self._apply, self._weights["head"], method="candidates"
     )
-    scores = jax.jit(jax.vmap(score, (0, None)))(windows, np.array(cameras))
+    scores = jax.vmap(score, (0, None))(windows, np.array(cameras))
     scores = scores[:, self._settings["candidate"]].mean(axis=0)
     offset = int(scores.argmax()) - k
     # A score that is still rising at the last offset may peak beyond it.
